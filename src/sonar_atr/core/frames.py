@@ -1,0 +1,34 @@
+"""One sonar picture with what is known about it."""
+
+from dataclasses import dataclass, field
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.geometry import Geometry
+
+
+@dataclass(frozen=True, eq=False)
+class PolarScan:
+    """A forward-looking ping as recorded: `samples[range, beam]`, beams from port to starboard."""
+
+    samples: Array
+    ranges_m: Array
+    bearings_deg: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A 2-D grey image of any number type, with square pixels.
+
+    `index` counts from 0 in file order. `time_s` is UTC seconds since 1970 where `is_utc`,
+    else seconds from the clip's start. `lat`, `lon` and `heading_deg` are the sonar's own.
+    """
+
+    image: Array
+    geometry: Geometry = field(default_factory=Geometry)
+    index: int = 0
+    time_s: float | None = None
+    is_utc: bool = False
+    lat: float | None = None
+    lon: float | None = None
+    heading_deg: float | None = None
+    polar: PolarScan | None = None
