@@ -1,0 +1,1 @@
+"""From logs to contacts: correcting, tiling, measuring, merging and storing."""
