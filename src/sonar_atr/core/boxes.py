@@ -76,7 +76,7 @@ class OrientedBox:
         ahead = direction(self.angle_deg) * self.length / 2
         right = direction(self.angle_deg + 90) * self.width / 2
         offsets = np.array([ahead - right, ahead + right, right - ahead, -ahead - right])
-        return offsets + np.array([self.x, self.y])
+        return np.asarray(offsets + np.array([self.x, self.y]))
 
     @property
     def area(self) -> float:

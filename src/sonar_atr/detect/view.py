@@ -1,0 +1,92 @@
+"""Showing a frame to a detector at the resolution and look direction that it was trained on."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from sonar_atr.core.arrays import Array, unit_image
+from sonar_atr.core.boxes import direction, transform, upright_box
+from sonar_atr.core.errors import SonarError
+from sonar_atr.core.frames import Frame
+from sonar_atr.core.geometry import Fan, Geometry
+from sonar_atr.core.targets import Target
+
+AnyTarget = TypeVar("AnyTarget", bound=Target)
+
+MAX_PIXELS = 200_000_000
+_SAME_SCALE = 0.03  # Resampling blurs speckle, which costs more than so small a difference.
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A float32 frame, and the 2x3 map to it from the original; None if they are the same."""
+
+    frame: Frame
+    affine: Array | None
+
+
+def view_of(frame: Frame, resolution_m: float | None, look_deg: float | None) -> View:
+    """Resample, mirror or turn `frame` to match. What the frame does not know is taken to match."""
+    own = frame.geometry
+    image = original = unit_image(frame.image)
+    affine = np.eye(3)
+    scale = own.resolution_m / resolution_m if own.resolution_m and resolution_m else 1.0
+    if abs(scale - 1) > _SAME_SCALE:
+        if image.size * scale**2 > MAX_PIXELS:
+            raise SonarError(
+                f"at the model's {resolution_m:.3g} m a pixel, this frame of "
+                f"{own.resolution_m:.3g} m a pixel would pass {MAX_PIXELS:,} pixels"
+            )
+        size = np.maximum(np.round(np.array(image.shape[::-1]) * scale), 1).astype(int)
+        affine = np.diag([*(size / image.shape[::-1]), 1.0])
+        smoothing = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        image = cv2.resize(image, size.tolist(), interpolation=smoothing)
+    fan = own.fan and _scaled(own.fan, affine)
+    if not fan and own.look_deg is not None and look_deg is not None:
+        image, turn = _looking(image, own.look_deg, look_deg)
+        affine = turn @ affine
+    look = None if fan else own.look_deg if look_deg is None else look_deg
+    geometry = Geometry(resolution_m or own.resolution_m, look, fan)
+    shown = replace(frame, image=image, geometry=geometry)
+    return View(shown, None if image is original else affine[:2])
+
+
+def moved(target: AnyTarget, affine: Array) -> AnyTarget:
+    """A target or detection under a 2x3 map."""
+    box = target.box.transformed(affine)
+    outline = None if target.outline is None else transform(target.outline, affine)
+    x, y, width, height = target.bbox
+    span = transform([(x, y), (x + width, y), (x + width, y + height), (x, y + height)], affine)
+    if outline is not None:
+        span = outline
+    elif np.abs(affine[0, :2]).min() > 1e-6:
+        # Turning an upright box loosens it, but the object also lies within its oriented box.
+        span = np.clip(span, box.corners.min(axis=0), box.corners.max(axis=0))
+    return replace(target, box=box, bbox=upright_box(span), outline=outline)
+
+
+def _scaled(fan: Fan, affine: Array) -> Fan:
+    x, y = transform((fan.apex_x, fan.apex_y), affine)
+    scale = float(affine[1, 1])
+    return Fan(float(x), float(y), fan.fov_deg, fan.far_px * scale, fan.near_px * scale)
+
+
+def _looking(image: Array, own_deg: float, wanted_deg: float) -> tuple[Array, Array]:
+    """The image with its shadows falling towards `wanted_deg`, and the 3x3 map that did it."""
+    turn_deg = round(wanted_deg - own_deg) % 360
+    affine = np.eye(3)
+    if turn_deg == 0:
+        return image, affine
+    if turn_deg == 180:  # The other side of the track is a mirror image, not a turned one.
+        affine[:2, :2] -= 2 * np.outer(direction(own_deg), direction(own_deg))
+    else:
+        affine[:2, :2] = np.column_stack([direction(turn_deg + 90), -direction(turn_deg)])
+    height, width = image.shape
+    span = upright_box(transform([(0, 0), (width, 0), (width, height), (0, height)], affine))
+    affine[:2, 2] = np.negative(span[:2])
+    # OpenCV puts its origin at the first pixel's centre, not at its corner.
+    centred = affine[:2].copy()
+    centred[:, 2] = transform((0.5, 0.5), affine) - 0.5
+    return cv2.warpAffine(image, centred, (round(span[2]), round(span[3]))), affine

@@ -1,0 +1,1 @@
+"""What users do. These only join the stages."""
