@@ -1,0 +1,1 @@
+"""Exports, plots and HTML pages."""
