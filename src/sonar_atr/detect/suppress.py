@@ -1,0 +1,37 @@
+"""Non-maximum suppression of oriented boxes."""
+
+from collections.abc import Iterable
+
+from sonar_atr.core.targets import Detection
+
+
+def suppress(
+    detections: Iterable[Detection],
+    iou: float = 0.3,
+    *,
+    inside: float = 1.0,
+    per_class: bool = False,
+    limit: int | None = None,
+) -> list[Detection]:
+    """The best detection of each object, best first, at most `limit` of them.
+
+    A detection goes when a better one that stays overlaps it by more than `iou`, or when they
+    share more than the fraction `inside` of the smaller box. With `per_class`, only detections
+    of one label compete.
+    """
+
+    def hides(better: Detection, worse: Detection) -> bool:
+        if per_class and better.label != worse.label:
+            return False
+        a, b = better.box, worse.box
+        smaller = min(a.area, b.area)
+        shared = min(a.overlap(b), smaller)
+        return shared > iou * (a.area + b.area - shared) or shared > inside * smaller
+
+    kept: list[Detection] = []
+    for detection in sorted(detections, key=lambda found: -found.score):
+        if len(kept) == limit:
+            break
+        if not any(hides(better, detection) for better in kept):
+            kept.append(detection)
+    return kept

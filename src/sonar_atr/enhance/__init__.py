@@ -1,0 +1,1 @@
+"""Image steps that prepare a sonar picture, each a plain function."""

@@ -1,0 +1,95 @@
+"""The sector that a forward-looking sonar fills in a picture."""
+
+import math
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sonar_atr.core.arrays import Array, unit_image
+from sonar_atr.core.geometry import Fan
+
+_SEARCH_SIDE_PX = 480
+_FOV_DEG = (10, 170)
+
+
+def find_fan(image: ArrayLike) -> Fan | None:
+    """The fan in a bare picture, or None if it shows none.
+
+    The fan must open upwards on a plain ground. Its apex may lie outside the picture, and
+    captions beside it do no harm. `near_px` is the range of the nearest echo.
+    """
+    pixels = np.asarray(image)
+    step = -(-max(pixels.shape, default=1) // _SEARCH_SIDE_PX)
+    small = unit_image(pixels[::step, ::step] if pixels.ndim == 2 else pixels)
+    ground = np.median(small[[0, -1, -1], [0, 0, -1]])
+    contrast = abs(small - ground)
+    # The second try is for JPEG pictures, whose ground ripples beside the fan.
+    for tolerance in (0.0, 0.03 * contrast.max()):
+        fan = _fit_fan(contrast > tolerance)
+        if fan is not None:
+            x, y = ((value - 0.5) * step + 0.5 for value in (fan.apex_x, fan.apex_y))
+            return Fan(x, y, fan.fov_deg, fan.far_px * step, fan.near_px * step)
+    return None
+
+
+@lru_cache(maxsize=4)
+def fan_ranges(fan: Fan, shape: tuple[int, int]) -> Array:
+    """Each pixel's range from the apex, in pixels. The array is shared, so read-only."""
+    ranges: Array = np.hypot(*_offsets(fan, shape))
+    ranges.flags.writeable = False
+    return ranges
+
+
+@lru_cache(maxsize=4)
+def fan_mask(fan: Fan, shape: tuple[int, int], margin_px: float = 0.0) -> Array:
+    """True at least `margin_px` inside the fan. The array is shared, so read-only."""
+    right, ahead = _offsets(fan, shape)
+    half = math.radians(fan.fov_deg / 2)
+    ranges = fan_ranges(fan, shape)
+    inside: Array = (ranges >= fan.near_px + margin_px) & (ranges <= fan.far_px - margin_px)
+    if fan.fov_deg < 360:
+        inside &= ahead * math.sin(half) - abs(right) * math.cos(half) >= margin_px
+    inside.flags.writeable = False
+    return inside
+
+
+def _offsets(fan: Fan, shape: tuple[int, int]) -> tuple[Array, Array]:
+    rows, cols = (np.arange(size, dtype=np.float32) + 0.5 for size in shape)
+    return cols[None] - float(fan.apex_x), float(fan.apex_y) - rows[:, None]
+
+
+def _fit_fan(echo: Array) -> Fan | None:
+    """The sector whose two sides and far arc bound the largest patch of `echo`."""
+    outlines, _ = cv2.findContours(echo.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines or min(echo.shape) < 16:
+        return None
+    outline = max(outlines, key=cv2.contourArea)
+    hull = np.zeros(echo.shape, np.uint8)
+    cv2.fillConvexPoly(hull, cv2.convexHull(outline), (1,))
+    widths = np.count_nonzero(hull, axis=1)
+    widest, last = np.flatnonzero(widths == widths.max())[-1], np.flatnonzero(widths)[-1]
+    if last - widest < 8 or widths.sum() < 0.15 * hull.size:
+        return None
+    rows = np.arange(widest + (last - widest) // 8, last - (last - widest) // 4)
+    left = hull[rows].argmax(axis=1)
+    sides = np.column_stack([left, left + widths[rows]])
+    slopes, starts = np.polyfit(rows + 0.5, sides, 1)
+    port_deg, starboard_deg = np.degrees(np.arctan(slopes * (1, -1)))
+    fov_deg = port_deg + starboard_deg
+    bend = abs(sides - starts - np.outer(rows + 0.5, slopes)).mean(axis=0) / np.hypot(1, slopes)
+    slack = 1 + 0.004 * max(echo.shape)
+    is_wedge = abs(port_deg - starboard_deg) < 4 and bend.max() < slack
+    if not (is_wedge and _FOV_DEG[0] <= fov_deg <= _FOV_DEG[1]):
+        return None
+    apex_y = (starts[1] - starts[0]) / (slopes[0] - slopes[1])
+    apex_x = starts[0] + slopes[0] * apex_y
+    # The top must be an arc about that apex, wherever the picture's edge does not cut it.
+    cols = np.flatnonzero(hull[widest])
+    tops = hull[:, cols].argmax(axis=0)
+    arc = np.hypot(cols + 0.5 - apex_x, tops - apex_y)[tops > 0]
+    if len(arc) < 8 or np.percentile(abs(arc - np.median(arc)), 80) > 2 * slack:
+        return None
+    near_px = np.hypot(*(outline[:, 0] + 0.5 - (apex_x, apex_y)).T).min()
+    return Fan(*map(float, (apex_x, apex_y, fov_deg, np.median(arc), near_px)))

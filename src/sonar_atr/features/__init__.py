@@ -1,0 +1,1 @@
+"""Descriptions of images that classifiers and detectors share."""
