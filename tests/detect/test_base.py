@@ -1,10 +1,9 @@
 """Resolution and look direction, with a detector that boxes the bright pixels."""
 
-import cv2
 import numpy as np
 import pytest
 
-from sonar_atr.core.boxes import OrientedBox, upright_box
+from sonar_atr.core.boxes import OrientedBox, direction, upright_box
 from sonar_atr.core.errors import SonarError
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Fan, Geometry
@@ -25,7 +24,8 @@ class BrightPixels(Detector):
         self.seen = frame
         points = np.argwhere(frame.image > threshold)[:, ::-1] + 0.5
         box = OrientedBox.around(points)
-        return [Detection(label="hull", score=1, box=box, bbox=upright_box(points))]
+        bbox = upright_box(np.vstack([points - 0.5, points + 0.5]))
+        return [Detection(label="hull", score=1, box=box, bbox=bbox)]
 
     def _state(self):
         return ModelState({}, {})
@@ -35,9 +35,9 @@ class BrightPixels(Detector):
 
 
 def picture():
-    image = np.zeros((100, 200), np.uint8)
-    cv2.fillPoly(image, [np.round((BOX.corners - 0.5) * 16).astype(np.int32)], 255, shift=4)
-    return image
+    offsets = np.dstack(np.meshgrid(np.arange(200), np.arange(100))) + 0.5 - (BOX.x, BOX.y)
+    along, across = (np.abs(offsets @ direction(BOX.angle_deg + turn)) for turn in (0, 90))
+    return ((along < BOX.length / 2) & (across < BOX.width / 2)).astype(np.uint8) * 255
 
 
 def labelled(geometry):

@@ -19,6 +19,7 @@ class Sighting:
     `x_px`, `y_px` and `corners_px` are source pixels. In a side-scan log y counts pings, and x
     counts samples from far port to far starboard. `time_s` is UTC seconds since 1970.
     `sightings` counts the frames of a clip or the lines of a survey that showed the object.
+    `trail_px` is its frame, x and y through a clip, by which a new scan finds its review.
     `chip` is a JPEG of the object and its shadow with nothing drawn on it; `chip_corners_px`
     is the box in that picture.
     """
@@ -49,6 +50,7 @@ class Sighting:
     in_turn: bool = False
     sightings: int = 1
     track_id: int | None = None
+    trail_px: tuple[tuple[int, float, float], ...] = field(default=(), repr=False)
     chip: bytes | None = field(default=None, repr=False)
     chip_resolution_m: float | None = None
     chip_corners_px: Corners | None = None
