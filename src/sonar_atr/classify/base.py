@@ -1,0 +1,240 @@
+"""What all chip classifiers share: input checks, "unknown", storage and scikit-learn's protocol.
+
+The protocol is met by duck typing, since importing scikit-learn takes longer than naming a chip.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sonar_atr.core.arrays import Array, unit_image
+from sonar_atr.core.errors import SonarError, UsageError
+from sonar_atr.core.modelfile import ModelState, StoredModel
+from sonar_atr.core.targets import UNKNOWN
+
+Chips = Iterable[ArrayLike]
+"""2-D arrays of any sizes and number types, or one 3-D array."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One chip's answer. `label` is `best_class`, or "unknown" if the chip was rejected.
+
+    `score` is the probability of `best_class`, given that the chip shows a trained class.
+    """
+
+    label: str
+    best_class: str
+    score: float
+    details: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A training chip, turned as it was matched, and its share of the sparse code."""
+
+    index: int
+    label: str
+    share: float
+    image: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Why a chip got its verdict. The arrays hold one entry for each of `classes`."""
+
+    chip: Array
+    verdict: Verdict
+    classes: tuple[str, ...]
+    probabilities: Array
+    residuals: Array
+    reconstructions: Array
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What a method makes of n chips. `logits` (n, classes) give probabilities by softmax."""
+
+    logits: Array
+    familiarity: Array
+    rejected: Array
+    details: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass(eq=False, kw_only=True)
+class Classifier(StoredModel):
+    """Names chips. A method is a dataclass of its settings that implements the abstract methods.
+
+    A training class called "unknown" holds examples of what to reject: a chip that falls in it
+    is labelled "unknown", and its `best_class` is the likeliest of the others.
+    """
+
+    kind: ClassVar[str] = "classifier"
+
+    seed: int = 0
+
+    @abstractmethod
+    def _fit(self, chips: list[Array], targets: Array) -> None:
+        """Learn from float32 chips. `targets` index `classes_`."""
+
+    @abstractmethod
+    def _assess(self, chips: list[Array]) -> Assessment:
+        """Judge one or more float32 chips."""
+
+    @abstractmethod
+    def _arrays(self) -> dict[str, Array]:
+        """All that was learned."""
+
+    @abstractmethod
+    def _restore(self, arrays: dict[str, Array]) -> None:
+        """The inverse of `_arrays`."""
+
+    def fit(self, chips: Chips, labels: ArrayLike) -> Self:
+        """Learn from chips and their labels, which are all text or all numbers."""
+        images, names = training_set(chips, labels)
+        classes, targets = np.unique(names, return_inverse=True)
+        self.classes_: Array = classes
+        try:
+            self._fit(images, targets)
+        except BaseException:
+            del self.classes_
+            raise
+        return self
+
+    def verdicts(self, chips: Chips) -> list[Verdict]:
+        """Each chip's label, likeliest class, probability and the method's own measures."""
+        return self._verdicts(self._assessed(chips))
+
+    def predict(self, chips: Chips) -> Array:
+        """Labels, "unknown" where rejected. Among labels that are numbers, that is -1 (or, if
+        -1 or less names a class, one under the lowest), so that metrics still apply.
+        """
+        best, rejected = self._decide(self._assessed(chips))
+        if self.classes_.dtype.kind == "U":
+            return np.where(rejected, UNKNOWN, self.classes_[best])
+        return np.where(rejected, min(self.classes_.min(), 0) - 1, self.classes_[best])
+
+    def decision_function(self, chips: Chips) -> Array:
+        """(n, classes) log-probabilities, in the order of `classes_`."""
+        return log_softmax(self._assessed(chips).logits)
+
+    def predict_proba(self, chips: Chips) -> Array:
+        """(n, classes) probabilities, given that a chip shows one of the classes."""
+        return np.asarray(np.exp(self.decision_function(chips)))
+
+    def score_samples(self, chips: Chips) -> Array:
+        """(n,) values in 0..1; larger is more like a trained class."""
+        found = self._assessed(chips)
+        named = np.exp(log_softmax(found.logits))[:, self._named()].sum(axis=1)
+        return np.asarray(found.familiarity * named.round(12))
+
+    def score(self, chips: Chips, labels: ArrayLike) -> float:
+        """The share of chips that `predict` labels correctly."""
+        return float(np.mean(self.predict(chips) == np.asarray(labels)))
+
+    def explain(self, chip: ArrayLike) -> Explanation:
+        """The chip's reconstruction by each class, and the training chips that carried it."""
+        raise UsageError(f"the method {self.method} has no reconstructions to show")
+
+    def state(self) -> ModelState:
+        self._require_fitted()
+        values = self.get_params().items()
+        plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in values}
+        return ModelState({"classes": self.classes_.tolist(), **plain}, self._arrays())
+
+    @classmethod
+    def from_state(cls, state: ModelState) -> Self:
+        known = {setting.name for setting in fields(cls)}
+        model = cls(**{key: value for key, value in state.settings.items() if key in known})
+        model.classes_ = np.array(state.settings["classes"])
+        model._restore(state.arrays)
+        return model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise UsageError(f"{type(self).__name__} has no setting {name!r}")
+            setattr(self, name, value)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(two_d_array=False, three_d_array=True),
+        )
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"this {type(self).__name__} is not trained: call fit first")
+
+    def _assessed(self, chips: Chips) -> Assessment:
+        self._require_fitted()
+        if images := as_chips(chips):
+            return self._assess(images)
+        return Assessment(np.zeros((0, len(self.classes_))), np.zeros(0), np.zeros(0, dtype=bool))
+
+    def _named(self) -> Array:
+        """Which classes are not the user's own "unknown"."""
+        return np.array([str(name).casefold() != UNKNOWN for name in self.classes_])
+
+    def _decide(self, found: Assessment) -> tuple[Array, Array]:
+        named = self._named()
+        best = np.where(named, found.logits, -np.inf).argmax(axis=1)
+        return best, found.rejected | ~named[found.logits.argmax(axis=1)]
+
+    def _verdicts(self, found: Assessment) -> list[Verdict]:
+        best, rejected = self._decide(found)
+        probabilities = np.exp(log_softmax(found.logits))
+        return [
+            Verdict(
+                UNKNOWN if rejected[i] else str(self.classes_[k]),
+                str(self.classes_[k]),
+                float(probabilities[i, k]),
+                {name: float(values[i]) for name, values in found.details.items()},
+            )
+            for i, k in enumerate(best)
+        ]
+
+
+def as_chips(chips: Chips) -> list[Array]:
+    """Each chip as float32."""
+    if isinstance(chips, np.ndarray) and chips.ndim == 2:
+        raise SonarError(
+            "chips must be a list of 2-D arrays or a 3-D array: put one chip in a list"
+        )
+    return [unit_image(chip) for chip in chips]
+
+
+def training_set(chips: Chips, labels: ArrayLike) -> tuple[list[Array], Array]:
+    """Float32 chips, and their labels as an array of text or of signed numbers."""
+    images, names = as_chips(chips), np.array(np.asarray(labels).tolist())
+    if not images or names.shape != (len(images),):
+        raise SonarError(
+            f"training needs chips and one label for each, not {len(images)} and {names.size}"
+        )
+    if names.dtype.kind not in "Ubif" or (names != names).any():
+        raise SonarError("labels must be all text or all numbers, with none missing")
+    return images, names.astype(int) if names.dtype.kind == "b" else names
+
+
+def log_softmax(logits: Array) -> Array:
+    """Log-probabilities along the last axis."""
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))

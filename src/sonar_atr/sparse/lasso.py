@@ -1,0 +1,150 @@
+"""The exact lasso, for a batch of signals."""
+
+import math
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.errors import SonarError
+from sonar_atr.core.threads import map_threads, thread_count
+from sonar_atr.sparse.path import follow_paths
+
+TOLERANCE = 1e-7
+"""The largest breach of the optimality conditions, relative to a signal's top correlation."""
+
+_MAX_GRAM_ATOMS = 4096
+_WORKING_SET = 128
+_SLIGHT = 1e-9
+
+
+def homotopy(
+    dictionary: ArrayLike,
+    signals: ArrayLike,
+    penalty: float | None = None,
+    *,
+    residual: float | None = None,
+    positive: bool = False,
+) -> Array:
+    """Minimise 1/2 |y - Ax|^2 + penalty |x|_1 exactly, by following the path from x = 0.
+
+    `dictionary` is (atoms, d) and `signals` is (n, d); the codes are dense float64 (n, atoms).
+    With `residual`, minimise |x|_1 subject to |y - Ax| <= residual instead; where no code is
+    that close, the result is the end of the path, a least-squares fit. With both, the path ends
+    at whichever comes first; with neither, the penalty is 0.01. `positive` keeps x >= 0.
+
+    Every code is checked against the optimality conditions. A RuntimeWarning names the signals
+    that miss them by more than `TOLERANCE`, which takes atoms that are all but dependent.
+    """
+    atoms, batch = as_problem(dictionary, signals)
+    if penalty is None:
+        penalty = 0.01 if residual is None else 0.0
+    for name, value in (("penalty", penalty), ("residual", residual or 0)):
+        if not 0 <= value < math.inf:
+            raise SonarError(f"{name} must be 0 or more, not {value}")
+    spare = np.full(len(batch), np.inf)
+    if residual:
+        spare = np.einsum("ij,ij->i", batch, batch) - residual**2
+
+    # A whole Gram matrix pays only if it is small, or shared by enough signals.
+    whole = len(atoms) <= min(_MAX_GRAM_ATOMS, 4 * _WORKING_SET * math.sqrt(len(batch)))
+    solve = _on_whole_gram if whole else _on_working_sets
+    codes, ends = solve(atoms, batch, spare, float(penalty), bool(positive))
+    missed = np.flatnonzero(~(ends[:, 1] <= TOLERANCE))
+    if len(missed):
+        warnings.warn(
+            f"homotopy did not converge for {len(missed)} of {len(batch)} signals (the first is "
+            f"row {missed[0]}): optimality is missed by {ends[missed, 1].max():.1e}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return codes
+
+
+def as_problem(dictionary: ArrayLike, signals: ArrayLike) -> tuple[Array, Array]:
+    """Both as float64 matrices of equal width."""
+    atoms, batch = np.asarray(dictionary, dtype=float), np.asarray(signals, dtype=float)
+    if atoms.ndim != 2 or batch.ndim != 2 or atoms.shape[1] != batch.shape[1] or not atoms.size:
+        raise SonarError(
+            "the dictionary must be (atoms, d) and the signals (n, d), "
+            f"not {atoms.shape} and {batch.shape}"
+        )
+    return atoms, batch
+
+
+def products(left: Array, right: Array) -> Array:
+    """left @ right.T. Any NaN or infinity shows in it, and it is often the smaller to check."""
+    with np.errstate(all="ignore"):
+        result: Array = left @ right.T
+    if not np.isfinite(result).all():
+        raise SonarError("the dictionary and the signals must be finite")
+    return result
+
+
+def _on_whole_gram(
+    atoms: Array, signals: Array, spare: Array, penalty: float, positive: bool
+) -> tuple[Array, Array]:
+    gram, correlations = products(atoms, atoms), products(signals, atoms)
+    codes, ends = _on_threads(gram, correlations, spare, penalty, positive, min(atoms.shape))
+    if (missed := ~(ends[:, 1] <= TOLERANCE)).any():
+        # Atoms that differ by little more than rounding can derail a path. A ridge far under
+        # the tolerance tells them apart.
+        gram[np.diag_indices_from(gram)] *= 1 + _SLIGHT
+        codes[missed], ends[missed] = _on_threads(
+            gram, correlations[missed], spare[missed], penalty, positive, len(gram)
+        )
+        ends[missed, 1] += _SLIGHT * (
+            np.abs(codes[missed] * gram.diagonal()).max(axis=1)
+            / np.abs(correlations[missed]).max(axis=1)
+        )
+    return codes, ends
+
+
+def _on_threads(
+    gram: Array, correlations: Array, spare: Array, penalty: float, positive: bool, rank: int
+) -> tuple[Array, Array]:
+    codes, ends = np.zeros(correlations.shape), np.zeros((len(spare), 2))
+    size = max(1, math.ceil(len(spare) / (8 * thread_count())))
+
+    def follow(start: int) -> None:
+        part = slice(start, start + size)
+        follow_paths(
+            gram, correlations[part], spare[part], penalty, positive, rank, codes[part], ends[part]
+        )
+
+    map_threads(follow, range(0, len(spare), size))
+    return codes, ends
+
+
+def _on_working_sets(
+    atoms: Array, signals: Array, spare: Array, penalty: float, positive: bool
+) -> tuple[Array, Array]:
+    """Solve on a few atoms, add those that breach optimality, and repeat until none does."""
+    codes, ends = np.zeros((len(signals), len(atoms))), np.zeros((len(signals), 2))
+    chosen = np.zeros(codes.shape, dtype=bool)
+    left, top = signals.copy(), np.zeros(len(signals))
+
+    def grow(task: tuple[int, Array]) -> bool:
+        row, correlation = task
+        size = correlation if positive else np.abs(correlation)
+        top[row] = top[row] or size.max()
+        size[chosen[row]] = 0
+        breaches = np.flatnonzero(size > ends[row, 0] + 1e-14 * top[row])
+        if not len(breaches):
+            return False
+        room = max(_WORKING_SET, chosen[row].sum() // 2)
+        chosen[row, breaches[np.argsort(-size[breaches], kind="stable")[:room]]] = True
+        some, one = atoms[chosen[row]], slice(row, row + 1)
+        # At penalty 0 nothing would be left to show which other atoms give a smaller code.
+        floored = max(penalty, _SLIGHT * top[row])
+        code, ends[one] = _on_whole_gram(some, signals[one], spare[one], floored, positive)
+        codes[one, chosen[row]], left[one] = code, signals[one] - code @ some
+        return True
+
+    for start in range(0, len(signals), 64):
+        rows = list(range(start, min(start + 64, len(signals))))
+        while rows:
+            grew = map_threads(grow, zip(rows, products(left[rows], atoms), strict=True))
+            rows = [row for row, again in zip(rows, grew, strict=True) if again]
+    return codes, ends
