@@ -1,0 +1,1 @@
+"""Scores for classifiers and detectors, and the distortions that test them."""

@@ -1,0 +1,72 @@
+"""Which detection found which target, by COCO's rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.boxes import OrientedBox
+from sonar_atr.core.targets import Detection, Target
+
+IOU_STEPS = np.linspace(0.5, 0.95, 10)
+FALSE_ALARM = -1
+IGNORED = -2
+_MOST_A_CLASS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """One frame's detections, best first.
+
+    `owners[step, detection]` is the index of the target found at that step of `IOU_STEPS`,
+    or FALSE_ALARM, or IGNORED.
+    """
+
+    targets: Sequence[Target]
+    detections: Sequence[Detection]
+    owners: Array
+
+
+def match(
+    targets: Sequence[Target],
+    detections: Sequence[Detection],
+    ignored: Sequence[OrientedBox] = (),
+    *,
+    oriented: bool = False,
+) -> Matches:
+    """In order of score, each detection takes the free target of its class that it overlaps most.
+
+    Only a class's best 100 detections count. One that finds nothing, but lies mostly in an
+    `ignored` box, is neither right nor wrong.
+    """
+    ranked, counts = [], dict.fromkeys((found.label for found in detections), 0)
+    for found in sorted(detections, key=lambda found: -found.score):
+        counts[found.label] += 1
+        if counts[found.label] <= _MOST_A_CLASS:
+            ranked.append(found)
+    owners = np.full((len(IOU_STEPS), len(ranked)), FALSE_ALARM)
+    taken = np.zeros((len(IOU_STEPS), len(targets)), dtype=bool)
+    for i, found in enumerate(ranked):
+        if ignored and found.box.area > 0:
+            covered = max(box.overlap(found.box) for box in ignored) / found.box.area
+            owners[covered >= IOU_STEPS, i] = IGNORED
+        ious = [iou(t, found, oriented=oriented) if t.label == found.label else 0 for t in targets]
+        if max(ious, default=0) >= IOU_STEPS[0]:
+            free = np.where(taken, 0, ious)
+            best = len(targets) - 1 - free[:, ::-1].argmax(axis=1)  # COCO gives a tie to the last.
+            steps = np.flatnonzero(free.max(axis=1) >= IOU_STEPS)
+            owners[steps, i] = best[steps]
+            taken[steps, best[steps]] = True
+    return Matches(targets, ranked, owners)
+
+
+def iou(target: Target, found: Target, *, oriented: bool = False) -> float:
+    """IoU of the upright boxes, or of the oriented ones if asked and the label has one."""
+    if oriented and target.is_oriented:
+        return target.box.iou(found.box)
+    (x0, y0, w0, h0), (x1, y1, w1, h1) = target.bbox, found.bbox
+    width, height = min(x0 + w0, x1 + w1) - max(x0, x1), min(y0 + h0, y1 + h1) - max(y0, y1)
+    if width <= 0 or height <= 0:
+        return 0.0
+    return width * height / (w0 * h0 + w1 * h1 - width * height)

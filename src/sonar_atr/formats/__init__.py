@@ -1,0 +1,1 @@
+"""Readers and writers: images, chips, labels and sonar logs."""

@@ -1,0 +1,168 @@
+"""PNG, JPEG, TIFF and BMP files as 2-D arrays of intensity, and arrays as pictures."""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from sonar_atr.core.arrays import Array, unit_image
+from sonar_atr.core.errors import FileError
+from sonar_atr.core.files import PathLike, written_whole
+from sonar_atr.formats.false_colour import intensity
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"})
+MAX_PIXELS = 150_000_000
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TOO_LARGE = f"an image may have at most {MAX_PIXELS // 10**6} million pixels: cut it into tiles"
+_DAMAGE = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    IndexError,
+    KeyError,
+    TypeError,
+    struct.error,
+    cv2.error,
+)
+
+
+def is_image(path: PathLike) -> bool:
+    """Whether the file starts as an image does, whatever its name."""
+    start = _start(path)
+    is_bmp = start.startswith(b"BM") and start[6:10] == bytes(4)
+    return is_bmp or start.startswith((b"\x89PNG", b"\xff\xd8\xff", *_TIFF_STARTS))
+
+
+def image_size(path: PathLike) -> tuple[int, int]:
+    """The width and height of what `read_image` gives, mostly from the header alone."""
+    with _opened(path) as picture:
+        if picture is None:
+            height, width = _read_wide_tiff(path).shape[:2]
+            return width, height
+        # The base class's method does not decode a PNG in search of late metadata.
+        turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        width, height = picture.size
+        # Pillow has already turned a TIFF's size.
+        return (height, width) if turned and picture.format != "TIFF" else (width, height)
+
+
+def read_image(path: PathLike) -> Array:
+    """An image's intensity, at its own depth: uint8, uint16 or float.
+
+    False colour becomes intensity and transparent pixels become 0. The picture is turned as its
+    EXIF orientation says, which is how labelling tools show it.
+    """
+    with _opened(path) as picture:
+        pixels = _read_wide_tiff(path) if picture is None else _decode(picture, path)
+        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        if pixels.ndim == 2:
+            return pixels
+        channels = pixels.shape[2]
+        grey = intensity(pixels[..., :3]) if channels > 2 else pixels[..., 0].copy()
+        if channels in (2, 4) and pixels[..., -1].any():
+            grey[pixels[..., -1] == 0] = 0
+        return grey
+
+
+def encode_image(image: Array, kind: Literal["png", "jpeg"], *, quality: int = 90) -> bytes:
+    """A grey image of any number type, or an (h, w, 3) uint8 RGB picture, as a file's bytes.
+
+    Floats are clipped to 0..1. A PNG keeps uint16 as it is.
+    """
+    if image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    elif image.dtype != np.uint8 and (image.dtype != np.uint16 or kind != "png"):
+        image = np.rint(unit_image(image).clip(0, 1) * 255).astype(np.uint8)
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if kind == "jpeg" else []
+    return cv2.imencode(f".{kind}", image, options)[1].tobytes()
+
+
+def write_image(image: Array, folder: Path, stem: str) -> Path:
+    """Store a 2-D image as a PNG, or as a float TIFF if a PNG would clip it. Returns its path."""
+    fits = image.dtype.kind != "f" or bool(image.min() >= 0 and image.max() <= 1)
+    if fits and image.dtype not in (np.uint8, np.uint16):
+        image = np.rint(unit_image(image).clip(0, 1) * 65535).astype(np.uint16)
+    path = folder / f"{stem}.{'png' if fits else 'tif'}"
+    with written_whole(path) as draft:
+        if fits:
+            draft.write_bytes(encode_image(image, "png"))
+        else:
+            Image.fromarray(image.astype(np.float32)).save(draft)
+    return path
+
+
+def _start(path: PathLike) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(32)
+    except OSError as error:
+        raise FileError(path, error.strerror) from error
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image | None]:
+    """The picture with its header read, or None for a kind of TIFF that Pillow lacks."""
+    if not is_image(path):
+        cause = "not a PNG, JPEG, TIFF or BMP image" if _start(path) else "the file is empty"
+        raise FileError(path, cause)
+    try:
+        # Pillow warns of odd metadata, and of sizes under our own limit.
+        with warnings.catch_warnings(action="ignore"), Path(path).open("rb") as file:
+            try:
+                picture = Image.open(file, formats=["PNG", "JPEG", "TIFF", "BMP"])
+            except UnidentifiedImageError:
+                if not _start(path).startswith(_TIFF_STARTS):
+                    raise FileError(path, "damaged image (its header cannot be read)") from None
+                picture = None
+            if picture is not None and picture.width * picture.height > MAX_PIXELS:
+                raise FileError(path, _TOO_LARGE)
+            yield picture
+    except FileError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise FileError(path, _TOO_LARGE) from error
+    except MemoryError as error:
+        raise FileError(path, "not enough memory to read this image") from error
+    except _DAMAGE as error:
+        raise FileError(path, f"damaged image ({error})") from error
+
+
+def _decode(picture: Image.Image, path: PathLike) -> Array:
+    """Pixels as (h, w), or with channels: grey and alpha, RGB, or RGB and alpha."""
+    is_deep = any(";16" in str(tile.args) for tile in picture.tile)
+    ImageOps.exif_transpose(picture, in_place=True)
+    if is_deep and picture.mode in ("RGB", "RGBA"):
+        # Pillow keeps only the high byte of 16-bit colour, which may hold next to nothing.
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_GRAYSCALE
+        deep = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        shallow = np.asarray(picture)
+        if deep is not None and np.array_equal(shallow[..., 0], shallow[..., 2]):
+            return np.dstack([deep, shallow[..., 3]]) if picture.mode == "RGBA" else deep
+    if picture.mode == "1":
+        picture = picture.convert("L")
+    elif picture.mode not in ("L", "LA", "RGB", "RGBA", "F") and picture.mode[0] != "I":
+        picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
+    return np.array(picture)
+
+
+def _read_wide_tiff(path: PathLike) -> Array:
+    """The first page of a TIFF of 64-bit or half floats, or of several float channels."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        if page.imagewidth * page.imagelength > MAX_PIXELS:
+            raise FileError(path, _TOO_LARGE)
+        if page.samplesperpixel > 4 or page.imagedepth > 1 or "c" in np.dtype(page.dtype).kind:
+            raise FileError(path, "a TIFF must hold one grey or colour picture of real numbers")
+        pixels = page.asarray()
+        pixels = np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else pixels
+        return pixels if pixels.dtype == np.uint16 else pixels.astype(np.float32)

@@ -1,0 +1,139 @@
+"""Telling a label file's or folder's format, and handing it to that format's reader."""
+
+import json
+import logging
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from sonar_atr.core.errors import FileError
+from sonar_atr.core.files import PathLike
+from sonar_atr.core.progress import progress
+from sonar_atr.core.targets import LabelledFrame
+from sonar_atr.formats.folders import files_under, folded
+from sonar_atr.formats.labels import yolo
+from sonar_atr.formats.labels.coco import read_coco
+from sonar_atr.formats.labels.labelme import read_labelme
+from sonar_atr.formats.labels.pairing import IMAGE_FOLDERS, LABEL_FOLDERS, ImageFolder, twin_folders
+from sonar_atr.formats.labels.source import LabelledSource, blaming, read_bytes
+from sonar_atr.formats.labels.voc import read_voc
+
+_FORMATS = ("COCO", "LabelMe", "Pascal VOC", "YOLO")
+_NAMES = ", ".join(_FORMATS[:-1]) + " or " + _FORMATS[-1]
+
+
+def read_labels(path: PathLike, *, split: yolo.Split = "train") -> list[LabelledFrame]:
+    """The labelled images of a COCO, YOLO, Pascal VOC or LabelMe file or folder.
+
+    `split` chooses among the splits of a YOLO data.yaml: "train", or "test" (else its "val").
+    """
+    return [
+        source.as_frame() for source in progress(read_sources(path, split=split), "Reading labels")
+    ]
+
+
+def read_sources(path: PathLike, *, split: yolo.Split = "train") -> list[LabelledSource]:
+    """As `read_labels`, for callers that can also open the logs and mosaics that COCO may name."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (it drops ".." but keeps links)
+    if not path.exists():
+        raise FileError(path, "no such file or folder")
+    sources = _read_folder(path, split) if path.is_dir() else _read_file(path, split)
+    if not sources:
+        raise FileError(path, "lists no images")
+    return sources
+
+
+def holds_labels(path: PathLike) -> bool:
+    """Whether `path` is for `read_labels`, as any file is, or else a folder of class folders."""
+    path = Path(path).absolute()
+    if not path.is_dir():
+        return True
+    files, images = _contents(path)
+    return any(_recognise(file, images) for file in files) or any(map(yolo.is_data_yaml, files))
+
+
+def _read_file(path: Path, split: yolo.Split) -> list[LabelledSource]:
+    if yolo.is_data_yaml(path):
+        return yolo.read_data_yaml(path, split) or _read_folder(path.parent, split)
+    if yolo.is_name_list(path):
+        return _read_folder(path.parent, split)
+    images = ImageFolder(path.parent, [])
+    found = _recognise(path, images)
+    if found is None:
+        raise FileError(path, f"not a {_NAMES} label file")
+    return _read(found[0], {path: found[1]}, images)
+
+
+def _read_folder(folder: Path, split: yolo.Split) -> list[LabelledSource]:
+    files, images = _contents(folder)
+    data_yamls = [file for file in files if file.parent == folder and yolo.is_data_yaml(file)]
+    found: dict[str, dict[Path, Any]] = defaultdict(dict)
+    for file in files:
+        if recognised := _recognise(file, images):
+            found[recognised[0]][file] = recognised[1]
+    kind, *others = [name for name in _FORMATS if name in found] or ["YOLO"]
+    if others:
+        logging.getLogger(__name__).warning(
+            "%s: reading its %s labels, not its %s ones", folder, kind, others[0]
+        )
+    rivals = list(found[kind]) if kind == "COCO" else data_yamls if kind == "YOLO" else []
+    if len(rivals) > 1:
+        names = ", ".join(images.name_of(file) for file in rivals[:4])
+        raise FileError(folder, f"holds several sets of labels ({names}): name one")
+    if kind == "YOLO" and data_yamls and (listed := yolo.read_data_yaml(data_yamls[0], split)):
+        return listed
+    if not found[kind]:
+        raise FileError(folder, f"holds no {_NAMES} labels")
+    sources = _read(kind, found[kind], images)
+    return sources if kind == "COCO" else images.with_negatives(sources)
+
+
+def _contents(folder: Path) -> tuple[list[Path], ImageFolder]:
+    """A folder's files. Given images/ alone or labels/ alone, its twin comes too."""
+    twins = []
+    if {folded(folder.name), folded(folder.parent.name)} & set(map(folded, IMAGE_FOLDERS)):
+        twins = twin_folders(folder, IMAGE_FOLDERS, LABEL_FOLDERS)
+    elif {folded(folder.name), folded(folder.parent.name)} & set(LABEL_FOLDERS):
+        twins = twin_folders(folder, LABEL_FOLDERS, IMAGE_FOLDERS)
+    files = [file for place in (folder, *twins) for file in files_under(place)]
+    return files, ImageFolder(Path(os.path.commonpath([folder, *twins])), files)
+
+
+def _recognise(path: Path, images: ImageFolder) -> tuple[str, Any] | None:
+    """A label file's format and parsed content; None for any other file."""
+    suffix = path.suffix.lower()
+    with blaming(path):
+        if suffix == ".json":
+            try:
+                document = json.loads(read_bytes(path))
+            except json.JSONDecodeError as error:
+                raise ValueError(f"not valid JSON: {error}") from error
+            if isinstance(document, dict) and "shapes" in document:
+                return "LabelMe", document | {"imageData": None}  # A whole copy of the image.
+            if (
+                isinstance(document, dict)
+                and "images" in document
+                and len({"annotations", "categories"} & set(document))
+            ):
+                return "COCO", document
+        elif suffix == ".xml":
+            try:
+                root = ElementTree.fromstring(read_bytes(path))
+            except (ElementTree.ParseError, LookupError) as error:
+                raise ValueError(f"not valid XML: {error}") from error
+            if root.tag == "annotation":
+                return "Pascal VOC", root
+        elif suffix == ".txt" and not yolo.is_name_list(path) and images.namesakes(path):
+            return "YOLO", None
+    return None
+
+
+def _read(kind: str, documents: dict[Path, Any], images: ImageFolder) -> list[LabelledSource]:
+    if kind == "YOLO":
+        return yolo.read_yolo(list(documents), images)
+    if kind == "COCO":
+        return read_coco(*documents.popitem())
+    reader = read_labelme if kind == "LabelMe" else read_voc
+    return [reader(path, document, images) for path, document in documents.items()]
