@@ -1,0 +1,137 @@
+"""The contact list as CSV, and as GeoJSON, KML and GPX for charts and plotters."""
+
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from sonar_atr.core.contacts import Contact
+from sonar_atr.core.errors import FileError
+from sonar_atr.core.files import PathLike, written_whole
+from sonar_atr.report.text import write_csv
+from sonar_atr.survey.store import Store
+
+# Each column with its decimals. Scripts rely on the names and their order: add only at the end.
+COLUMNS = {
+    "id": None, "label": None, "score": 4, "file": None, "time": None, "frame": None,
+    "ping": None, "side": None, "x_px": 1, "y_px": 1, "lat": 8, "lon": 8, "range_m": 3,
+    "bearing_deg": 2, "length_m": 3, "width_m": 3, "height_m": 3, "heading_deg": 1,
+    "easting_m": 3, "northing_m": 3, "crs": None, "position_error_m": 2, "sightings": None,
+    "track_id": None, "status": None, "note": None, "machine_label": None, "has_heading": None,
+    "in_turn": None,
+}  # fmt: skip
+
+Row = dict[str, Any]
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def write_exports(store: Store, folder: PathLike) -> list[Path]:
+    """Write the store's contacts, best first, and return the files.
+
+    The CSV holds every contact. The other files hold those that have a latitude and longitude
+    and were not rejected; they are removed if no contact has a position.
+    """
+    contacts = store.contacts()
+    written = [Path(folder, "contacts.csv")]
+    write_csv(written[0], list(COLUMNS), (row_of(contact).values() for contact in contacts))
+    positioned = [contact for contact in contacts if contact.lat is not None]
+    for suffix, lines in {"geojson": _geojson, "kml": _kml, "gpx": _gpx}.items():
+        path = Path(folder, f"contacts.{suffix}")
+        if not positioned:
+            _remove(path)
+            continue
+        kept = (contact for contact in positioned if contact.status != "rejected")
+        with written_whole(path) as draft, draft.open("w", encoding="utf-8") as file:
+            file.writelines(lines(map(row_of, kept)))
+        written.append(path)
+    return written
+
+
+def row_of(contact: Contact) -> Row:
+    """A contact's columns, rounded. What is not known is None."""
+    row: Row = {}
+    for name, digits in COLUMNS.items():
+        value = utc_text(contact.time_s) if name == "time" else getattr(contact, name)
+        row[name] = value if digits is None or value is None else round(value, digits) + 0.0
+    if row["heading_deg"] is not None:  # Rounding can reach the full circle.
+        row["heading_deg"] %= 360 if contact.has_heading else 180
+    return row
+
+
+def utc_text(time_s: float | None) -> str | None:
+    """ISO 8601 to the millisecond, or None for a time that no calendar holds."""
+    if time_s is None or not 0 <= time_s < 2.5e11:
+        return None
+    moment = _EPOCH + timedelta(milliseconds=round(time_s * 1000))
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(path, f"is out of date and cannot be removed: {error.strerror}") from error
+
+
+def _geojson(rows: Iterable[Row]) -> Iterator[str]:
+    yield '{"type": "FeatureCollection", "features": ['
+    for i, row in enumerate(rows):
+        point = {"type": "Point", "coordinates": [row["lon"], row["lat"]]}
+        feature = {"type": "Feature", "id": row["id"], "geometry": point, "properties": row}
+        yield (",\n" if i else "\n") + json.dumps(feature)
+    yield "\n]}\n"
+
+
+def _kml(rows: Iterable[Row]) -> Iterator[str]:
+    # Viewers show a balloon as HTML. Ours holds only the description, which is escaped twice.
+    yield (
+        '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">\n'
+        '<Document><name>Sonar contacts</name>\n<Style id="contact">'
+        "<BalloonStyle><text>$[description]</text></BalloonStyle></Style>\n"
+    )
+    for row in rows:
+        balloon = "<br>".join(map(html.escape, [_name(row), *_facts(row)]))
+        yield (
+            f'<Placemark id="contact-{row["id"]}"><name>{_xml(_name(row))}</name>'
+            f"<description>{_xml(balloon)}</description><styleUrl>#contact</styleUrl>"
+            f"<Point><coordinates>{row['lon']:.8f},{row['lat']:.8f}</coordinates></Point>"
+            "</Placemark>\n"
+        )
+    yield "</Document>\n</kml>\n"
+
+
+def _gpx(rows: Iterable[Row]) -> Iterator[str]:
+    yield (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        '<gpx version="1.1" creator="sonar-atr" xmlns="http://www.topografix.com/GPX/1/1">\n'
+    )
+    for row in rows:
+        time = f"<time>{row['time']}</time>" if row["time"] else ""
+        yield (
+            f'<wpt lat="{row["lat"]:.8f}" lon="{row["lon"]:.8f}">{time}'
+            f"<name>{_xml(_name(row))}</name><desc>{_xml('; '.join(_facts(row)))}</desc>"
+            f"<type>{_xml(row['label'])}</type></wpt>\n"
+        )
+    yield "</gpx>\n"
+
+
+def _name(row: Row) -> str:
+    # The id leads, because plotters cut names short.
+    return f"{row['id']} {row['label']}"
+
+
+def _facts(row: Row) -> list[str]:
+    names = (
+        "status", "score", "length_m", "width_m", "height_m", "heading_deg", "position_error_m",
+        "time", "file", "note",
+    )  # fmt: skip
+    return [f"{name}: {row[name]}" for name in names if row[name] not in (None, "")]
+
+
+def _xml(text: str) -> str:
+    return html.escape(_NOT_XML.sub("\ufffd", text), quote=False)

@@ -1,0 +1,71 @@
+"""A contact's measures in words, as the report and the review page show them."""
+
+import math
+
+from sonar_atr.core.contacts import Sighting
+from sonar_atr.report.exports import utc_text
+
+
+def measures(seen: Sighting) -> dict[str, str]:
+    """Captions and values of all that is known of a sighting."""
+    error = seen.position_error_m
+    where = {"frame": seen.frame, "ping": seen.ping}
+    known = {
+        "Position": _position(seen) and f"{_position(seen)}{f' ± {error:.1f} m' if error else ''}",
+        "Plotter": seen.lat is not None
+        and seen.lon is not None
+        and f"{_minutes(seen.lat, 'NS', 2)} {_minutes(seen.lon, 'EW', 3)}",
+        "Size": size_text(seen),
+        "Height": seen.height_m is not None and f"{metres(seen.height_m)} m",
+        "Heading" if seen.has_heading else "Axis": _heading(seen),
+        "Range": seen.range_m is not None
+        and ", ".join(filter(None, [f"{metres(seen.range_m)} m", seen.side, _bearing(seen)])),
+        "Time": clock_text(seen.time_s),
+        "Source": ", ".join([seen.file, *(f"{k} {v}" for k, v in where.items() if v is not None)]),
+        "Pixel": not _position(seen) and f"x {seen.x_px:.0f}, y {seen.y_px:.0f}",
+        "Seen": seen.sightings > 1 and f"{seen.sightings} times",
+        "Caution": seen.in_turn and "seen in a turn: shape and position are less sure",
+    }
+    return {caption: value for caption, value in known.items() if isinstance(value, str) and value}
+
+
+def size_text(seen: Sighting) -> str:
+    """Length by width, in metres where the scale is known and else in pixels."""
+    if seen.length_m is not None and seen.width_m is not None:
+        return f"{metres(seen.length_m)} \xd7 {metres(seen.width_m)} m"
+    a, b, c, _ = seen.corners_px
+    return f"{math.dist(b, c):.0f} \xd7 {math.dist(a, b):.0f} px"
+
+
+def metres(length_m: float | None) -> str:
+    """To the centimetre below 1 m, else to the decimetre."""
+    return "" if length_m is None else f"{length_m:.{2 if length_m < 1 else 1}f}"
+
+
+def clock_text(time_s: float | None) -> str:
+    text = utc_text(time_s)
+    return f"{text[:10]} {text[11:19]} UTC" if text else ""
+
+
+def _position(seen: Sighting) -> str:
+    if seen.lat is not None and seen.lon is not None:
+        return f"{seen.lat:.6f}, {seen.lon:.6f}"
+    if seen.easting_m is not None and seen.northing_m is not None:
+        return f"E {seen.easting_m:.1f}, N {seen.northing_m:.1f}"
+    return ""
+
+
+def _minutes(angle_deg: float, hemispheres: str, digits: int) -> str:
+    degrees, rest = divmod(round(abs(angle_deg) * 600_000), 600_000)
+    return f"{degrees:0{digits}}°{rest / 10_000:07.4f}'{hemispheres[angle_deg < 0]}"
+
+
+def _heading(seen: Sighting) -> str:
+    if seen.heading_deg is None:
+        return ""
+    angle = round(seen.heading_deg) % (360 if seen.has_heading else 180)
+    return f"{angle:03}° from {'north' if _position(seen) else 'image-up'}"
+
+
+def _bearing(seen: Sighting) -> str:
+    return "" if seen.bearing_deg is None or seen.side else f"bearing {seen.bearing_deg:+z.1f}°"

@@ -1,0 +1,163 @@
+"""`report.html`: a whole scan in one offline, printable file of bounded size."""
+
+import io
+import math
+import platform
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import islice
+from typing import Any
+
+from PIL import Image
+
+from sonar_atr.core.contacts import Contact, Preview
+from sonar_atr.core.files import PathLike
+from sonar_atr.report.chart import WIDTH, Chart, Place, charts, round_length
+from sonar_atr.report.html import write_page
+from sonar_atr.report.measures import clock_text, measures, metres, size_text
+from sonar_atr.survey.store import ScannedFile, Store
+
+MAX_ROWS = 2000
+MAX_CARDS = 500
+MAX_MARKERS = 100
+MAX_CHARTS = 6
+MAX_PICTURES = 60
+MAX_PICTURE_BYTES = 8 << 20
+"""For the chips, and again for the waterfalls and frames."""
+
+_LIBRARIES = ("sonar-atr", "numpy", "scipy", "numba", "scikit-learn", "jax", "pyproj")
+
+
+@dataclass(frozen=True)
+class Card:
+    contact: Contact
+    chip: bytes | None
+    size_px: tuple[int, int] = (1, 1)
+
+
+@dataclass(frozen=True)
+class Picture:
+    file: ScannedFile
+    preview: Preview
+    size_px: tuple[int, int]
+    contacts: list[Contact]
+
+
+def write_report(store: Store, path: PathLike) -> None:
+    """Write the report. Rejected contacts are only counted, and it says what else it left out."""
+    files, everything = store.files(), store.contacts()
+    contacts = [contact for contact in everything if contact.status != "rejected"]
+    # Where there is not room for all, those that a person confirmed come first.
+    foremost = sorted(contacts, key=lambda contact: contact.status != "confirmed")
+    rank = {contact.id: i for i, contact in enumerate(contacts)}
+    rows = sorted(foremost[:MAX_ROWS], key=lambda contact: rank[contact.id])
+    cards = sorted(_cards(store, foremost), key=lambda card: rank[card.contact.id])
+    places = [place for contact in contacts if (place := Place.of(contact))]
+    sites = charts([store.routes(file) for file in files], places)
+    pictures, more_pictures = _pictures(store, files, foremost)
+    write_page(
+        "report.html",
+        path,
+        name=store.folder.resolve().name,
+        written=clock_text(time.time()),
+        totals=_totals(files),
+        statuses=Counter(contact.status for contact in everything),
+        labels=Counter(contact.label for contact in contacts).most_common(),
+        count=len(contacts),
+        rows=rows,
+        cards=cards,
+        carded={card.contact.id for card in cards},
+        sites=[(chart, _markers(chart, rows)) for chart in sites[:MAX_CHARTS]],
+        site_count=len(sites),
+        pictures=pictures,
+        more_pictures=more_pictures,
+        files=files,
+        found_in=Counter(contact.file for contact in contacts),
+        recipes=_recipes(files),
+        versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        max_rows=MAX_ROWS,
+        chart_width=WIDTH,
+        measures=measures,
+        metres=metres,
+        size_text=size_text,
+        round_length=round_length,
+    )
+
+
+def _cards(store: Store, contacts: Sequence[Contact]) -> Iterator[Card]:
+    room = MAX_PICTURE_BYTES
+    for contact in contacts[:MAX_CARDS]:
+        chip = store.chip(contact.id)
+        if (room := room - len(chip or b"")) < 0:
+            return
+        yield Card(contact, chip, _size(chip)) if chip else Card(contact, None)
+
+
+def _pictures(
+    store: Store, files: Sequence[ScannedFile], contacts: Sequence[Contact]
+) -> tuple[list[Picture], bool]:
+    """The previews that show the foremost contacts, then others; and whether any are left out."""
+    by_file: dict[str, list[Contact]] = defaultdict(list)
+    for contact in contacts:
+        by_file[contact.file].append(contact)
+    order = {name: i for i, name in enumerate(by_file)}
+    rank = {contact.id: i for i, contact in enumerate(contacts)}
+    scanned = sorted((f for f in files if f.kind), key=lambda f: order.get(f.name, math.inf))
+
+    def priority(picture: Picture) -> float:
+        return rank[picture.contacts[0].id] if picture.contacts else math.inf
+
+    best: list[Picture] = []
+    for file in scanned[: MAX_PICTURES + 1]:
+        for preview in store.previews(file):
+            shown = islice((c for c in by_file[file.name] if _shows(preview, c)), MAX_MARKERS)
+            best.append(Picture(file, preview, _size(preview.picture), list(shown)))
+        best = sorted(best, key=priority)[: MAX_PICTURES + 1]
+    kept, room = [], MAX_PICTURE_BYTES
+    for picture in best[:MAX_PICTURES]:
+        if (room := room - len(picture.preview.picture)) >= 0:
+            kept.append(picture)
+    kept.sort(key=lambda p: (p.file.id, p.preview.frame or 0, p.preview.extent_px[1]))
+    return kept, len(kept) < len(best) or len(scanned) > MAX_PICTURES + 1
+
+
+def _shows(preview: Preview, contact: Contact) -> bool:
+    x0, y0, x1, y1 = preview.extent_px
+    xs, ys = zip(*contact.corners_px, strict=True)
+    overlaps = min(xs) < x1 and max(xs) > x0 and min(ys) < y1 and max(ys) > y0
+    return overlaps and (preview.frame or 0) == (contact.frame or 0)
+
+
+def _markers(chart: Chart, contacts: Sequence[Contact]) -> list[tuple[Contact, float, float]]:
+    located = ((contact, chart.locate(Place.of(contact))) for contact in contacts)
+    return list(islice(((contact, *at) for contact, at in located if at), MAX_MARKERS))
+
+
+def _totals(files: Sequence[ScannedFile]) -> dict[str, Any]:
+    def known(key: str) -> list[float]:
+        return [value for file in files if (value := file.summary.get(key)) is not None]
+
+    return {
+        "start": clock_text(min(known("start_s"), default=None)),
+        "end": clock_text(max(known("end_s"), default=None)),
+        "length_m": sum(known("length_m")),
+        "area_m2": sum(known("area_m2")),
+        "frames": sum(known("frames")),
+    }
+
+
+def _recipes(files: Sequence[ScannedFile]) -> list[tuple[dict[str, Any], list[str]]]:
+    """Each set of settings and models, with the files that were scanned with it."""
+    recipes: dict[str, tuple[dict[str, Any], list[str]]] = {}
+    for file in files:
+        if file.recipe:
+            recipes.setdefault(repr(file.recipe), (file.recipe, []))[1].append(file.name)
+    return list(recipes.values())
+
+
+def _size(picture: bytes) -> tuple[int, int]:
+    with Image.open(io.BytesIO(picture)) as image:
+        return image.size
