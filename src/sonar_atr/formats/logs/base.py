@@ -1,0 +1,145 @@
+"""What every log offers, and the logs that are a run of pictures."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.errors import FileError, UsageError
+from sonar_atr.core.frames import Frame
+
+MAX_PROBLEMS = 20
+_LAST_TIME_S = 7_258_118_400  # The year 2200.
+
+
+class NotALog(FileError):
+    """A file that neither is nor claims to be a sonar log, such as a note in a survey's folder."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user knows and a file may not say. Logs that record their geometry ignore it."""
+
+    range_m: float | None = None
+    fov_deg: float | None = None
+    topic: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.range_m is not None and not 0 < self.range_m < math.inf:
+            raise UsageError(f"the range must be over 0 m, not {self.range_m}")
+        if self.fov_deg is not None and not 0 < self.fov_deg <= 360:
+            raise UsageError(f"the field of view must be 0 to 360 degrees, not {self.fov_deg}")
+
+
+class Log(ABC):
+    """An open log. It holds no file open between reads.
+
+    `problems` fills while the log is read, with what was skipped or had to be assumed.
+    """
+
+    format: ClassVar[str]
+    kind: ClassVar[str]
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.path = path
+        self.hints = hints
+        self.problems: list[str] = []
+
+    def __repr__(self) -> str:
+        return f"<{self.format} log {str(self.path)!r}>"
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Any]: ...
+
+    @abstractmethod
+    def _describe(self) -> dict[str, Any]: ...
+
+    def info(self) -> dict[str, Any]:
+        """What the log holds, as JSON values. What it does not record is None."""
+        facts = self._describe()
+        names = {"file": str(self.path), "format": self.format, "kind": self.kind}
+        return names | facts | {"problems": list(self.problems)}
+
+    def note(self, problem: str) -> None:
+        """Add to `problems`, once however often the log is read."""
+        if len(self.problems) >= MAX_PROBLEMS:
+            if problem in self.problems:
+                return
+            problem = "there are more problems, which are not listed"
+        if problem not in self.problems:
+            self.problems.append(problem)
+
+    @contextmanager
+    def _opened(self) -> Iterator[BufferedIOBase]:
+        try:
+            with self.path.open("rb") as file:
+                yield file
+        except OSError as error:
+            raise FileError(self.path, error.strerror or error) from error
+
+    def _empty(self, unit: str) -> FileError:
+        cause = f" ({self.problems[0]})" if self.problems else ""
+        return FileError(self.path, f"this {self.format} log holds no whole {unit}{cause}")
+
+
+class Spans:
+    """The least and greatest of each named quantity, gathered while a log streams past."""
+
+    def __init__(self) -> None:
+        self._spans: dict[str, list[float]] = {}
+
+    def add(self, name: str, values: Array | float | None) -> None:
+        if values is None:
+            return
+        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        if math.isfinite(low) and math.isfinite(high):
+            span = self._spans.setdefault(name, [float(low), float(high)])
+            span[:] = min(span[0], float(low)), max(span[1], float(high))
+
+    def get(self, name: str, digits: int) -> list[float] | None:
+        span = self._spans.get(name)
+        return span and [round(value, digits) for value in span]
+
+    def times(self, is_utc: bool = True) -> dict[str, Any]:
+        """`start`, `end` and `duration_s`, from the span named `time_s`."""
+        span = self._spans.get("time_s")
+        start, end = map(_iso, span) if span and is_utc else (None, None)
+        return {"start": start, "end": end, "duration_s": span and round(span[1] - span[0], 3)}
+
+
+def known_time(time_s: float) -> float | None:
+    """A logged time since 1970, or None if it is unset or impossible."""
+    return time_s if 0 < time_s < _LAST_TIME_S else None
+
+
+def _iso(time_s: float) -> str:
+    moment = datetime(1970, 1, 1) + timedelta(milliseconds=round(time_s * 1000))
+    return moment.isoformat(timespec="milliseconds") + "Z"
+
+
+class FrameLog(Log):
+    """A run of pictures. Iterating gives Frames: metric fans where the geometry is known."""
+
+    kind = "forward-looking"
+
+    @abstractmethod
+    def frames(self, start: int = 0) -> Iterator[Frame]:
+        """The frames from number `start` on."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.frames()
+
+    def frame(self, index: int) -> Frame:
+        """One frame, counted from 0 in file order."""
+        found = next(self.frames(index), None) if index >= 0 else None
+        if found is None:
+            raise FileError(self.path, f"has no frame {index}")
+        return found

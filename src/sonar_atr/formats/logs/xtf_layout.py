@@ -1,0 +1,74 @@
+"""The fields of Triton's eXtended Triton Format (XTF) that side-scan needs."""
+
+from sonar_atr.formats.logs.side_scan import fields
+
+FILE_FORMAT = 0x7B
+MAGIC = 0xFACE
+HEADER_STEP = 1024
+SIDE_CODES = {"port": 1, "starboard": 2}
+BATHYMETRY = 3
+DEGREES = 3
+KNOT_M_S = 1852 / 3600
+
+FILE_HEADER = fields(
+    256,
+    format=("u1", 0),
+    system=("u1", 1),
+    program=("S8", 2),
+    version=("S8", 10),
+    nav_units=("<u2", 164),
+    sonar_channels=("<u2", 166),
+    bathymetry_channels=("<u2", 168),
+)
+CHANNEL = fields(
+    128,
+    type=("u1", 0),
+    number=("u1", 1),
+    correction=("<u2", 2),
+    unipolar=("<u2", 4),
+    sample_bytes=("<u2", 6),
+    legacy_samples=("<u4", 8),
+    name=("S16", 12),
+    frequency=("<f4", 32),
+    sample_format=("u1", 74),
+)
+PING = fields(
+    256,
+    magic=("<u2", 0),
+    channels=("<u2", 4),
+    length=("<u4", 10),
+    year=("<u2", 14),
+    month=("u1", 16),
+    day=("u1", 17),
+    hour=("u1", 18),
+    minute=("u1", 19),
+    second=("u1", 20),
+    hundredths=("u1", 21),
+    number=("<u4", 28),
+    sound_speed=("<f4", 32),
+    ship_knots=("<f4", 120),
+    ship_heading=("<f4", 124),
+    ship_y=("<f8", 128),
+    ship_x=("<f8", 136),
+    knots=("<f4", 152),
+    y=("<f8", 160),
+    x=("<f8", 168),
+    layback=("<f4", 184),
+    altitude=("<f4", 196),
+    heading=("<f4", 212),
+)
+PING_CHANNEL = fields(
+    64,
+    number=("<u2", 0),
+    slant_range=("<f4", 4),
+    delay=("<f4", 12),
+    duration=("<f4", 16),
+    frequency=("<u2", 26),
+    samples=("<u4", 42),
+    weight=("<i2", 58),
+)
+
+
+def header_bytes(channels: int) -> int:
+    """The file header grows by whole kilobytes to hold its channel table."""
+    return -(-(FILE_HEADER.itemsize + channels * CHANNEL.itemsize) // HEADER_STEP) * HEADER_STEP
