@@ -8,6 +8,8 @@ from sonar_atr.core.boxes import OrientedBox, UprightBox
 from sonar_atr.core.frames import Frame
 
 UNKNOWN = "unknown"
+CLUTTER = "clutter"
+"""The class of what a review rejected. A scan ranks contacts of this class last."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
