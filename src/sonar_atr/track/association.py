@@ -1,0 +1,53 @@
+"""Which detection continues which track."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sonar_atr.core.boxes import OrientedBox
+from sonar_atr.track.estimate import Estimate, Measurement
+
+_GATE = 13.8  # Chi-squared of two values: 99.9% of true detections lie nearer.
+_OTHER_CLASS = 4.0
+_MOST_GROWTH = 8.0  # In area.
+_NEVER = 1e9
+
+
+def assign(
+    targets: Sequence[Estimate], seen: Sequence[Measurement]
+) -> list[tuple[Estimate, Measurement]]:
+    """The likeliest pairing. Detections too far from a track, or too unlike it, stay free."""
+    from scipy.optimize import linear_sum_assignment
+
+    if not targets or not seen:
+        return []
+    centres, noises = np.array([m.centre for m in seen]), np.array([m.noise for m in seen])
+    lengths = np.array([m.box.length for m in seen])
+    costs = np.full((len(targets), len(seen)), _NEVER)
+    for row, target in zip(costs, targets, strict=True):
+        box, gaps = target.box, centres - target.place.value
+        spreads = noises + target.place.covariance
+        distances = (gaps * np.linalg.solve(spreads, gaps[..., None])[..., 0]).sum(axis=1)
+        touching = 2 * np.hypot(*gaps.T) < lengths + box.length
+        for i in np.flatnonzero((distances < _GATE) | touching):
+            growth = abs(math.log(seen[i].box.area / box.area))
+            same_class = seen[i].detection.label == target.label
+            # A large target's box can jump further than any filter expects, yet stay on it.
+            near = (
+                distances[i] < _GATE
+                and (same_class or not target.is_lost)
+                and growth < math.log(_MOST_GROWTH)
+            )
+            if near or is_same_object(seen[i].box, seen[i].detection.label, target):
+                row[i] = min(distances[i], 2 * _GATE) + np.linalg.slogdet(spreads[i])[1]
+                row[i] += 2 * growth**2 + _OTHER_CLASS * (not same_class)
+    pairs = zip(*linear_sum_assignment(costs), strict=True)
+    return [(targets[row], seen[column]) for row, column in pairs if costs[row, column] < _NEVER]
+
+
+def is_same_object(box: OrientedBox, label: str, target: Estimate) -> bool:
+    """Whether a box is another view of the target, and not a small thing that lies on it."""
+    small, large = sorted([box.area, target.box.area])
+    alike = label in target.votes or large < _MOST_GROWTH * small
+    return alike and any(box.overlap(view) > small / 3 for view in (target.box, target.last.box))
