@@ -183,11 +183,12 @@ def _ground(seabed: Seabed, tile: Array, x: float, y: float) -> tuple[float, flo
     lump, spot = _noise(tile, 3.1 * x - 1.9 * y, 3.1 * y + 1.9 * x)
     bend, patch = _noise(tile, 0.47 * x, 0.29 * y)
     z = seabed.grain_m * grain + seabed.lumps_m * lump
-    z += seabed.ledges_m * (min(max(2 * spot + patch, -0.5), 0.5) + 0.3 * grain * (spot > 0) * 0.3)
+    z += seabed.ledges_m * (min(max(2 * spot + patch, -0.5), 0.5) + 0.09 * grain * (spot > 0))
     if seabed.ripple_m > 0:
         phase = 2 * math.pi * x / seabed.wavelength_m + 3 * bend + 0.9 * spot
         z += seabed.ripple_m * min(max(0.9 + 0.35 * patch, 0.0), 1.3) * math.sin(phase)
-    level = seabed.mottle * mottle + seabed.patches * (patch + 0.5 * spot)
+    shells = 8 * max(mottle - 2.4, 0.0)
+    level = seabed.mottle * (mottle + shells) + seabed.patches * (patch + 0.5 * spot)
     return z, seabed.reflectivity * math.exp(level)
 
 

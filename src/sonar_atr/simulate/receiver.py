@@ -43,6 +43,8 @@ class Receiver:
         gain = (1 - 0.8 * steepness**2) * (mid / steepness) ** self.gain_power
         gain *= 10 ** (self.loss_db_m * (slant.mean() - slant) / 10) / (mid * (DIFFUSE + mid))
         mean = intensity * gain
+        # No two pings or beams have quite the same level.
+        mean *= 1 + 0.06 * rng.standard_normal((len(mean), 1), dtype=np.float32)
 
         outward = np.linspace(0, 1, len(slant), dtype=np.float32)
         near, far = (_blur(mean, self.pulse, beams) for beams in (self.near_blur, self.far_blur))

@@ -170,7 +170,7 @@ def _box(low: tuple[float, ...], high: tuple[float, ...]) -> Array:
     return _skin(np.array(rings) * np.subtract(high, low) + low)
 
 
-def _lathe(radii: ArrayLike, heights: ArrayLike, sides: int = 32) -> Array:
+def _lathe(radii: Array | list[float], heights: Array | list[float], sides: int = 32) -> Array:
     """Closed rings (rings, sides + 1, xyz) of a profile turned about z."""
     turn = np.linspace(0, 2 * np.pi, sides + 1)
     x, y = np.outer(radii, np.cos(turn)), np.outer(radii, np.sin(turn))

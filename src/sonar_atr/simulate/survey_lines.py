@@ -33,6 +33,7 @@ FREQUENCY_HZ = 600e3
 _PING_M = SPEED_M_S / PINGS_PER_S
 _START_S = 1_717_236_000.0  # 2024-06-01 10:00 UTC
 _TURN_S = 90.0
+_BLOCK = 1000
 _SAND_COUNTS = 4000
 _RECEIVER = Receiver(near_blur=0.3, far_blur=0.8)
 _SIDES: dict[Side, int] = {"port": -90, "starboard": 90}
@@ -77,7 +78,7 @@ class Track:
         # In a bend the beams fan out on the outside, and crowd on the inside.
         bend = np.gradient(np.unwrap(np.radians(self.heading_deg)))[ping]
         slant = np.hypot(right, self.altitude_m[ping] - points[:, 2])
-        return np.c_[ping + ahead / (_PING_M - bend * right), np.copysign(slant, right)]
+        return np.column_stack([ping + ahead / (_PING_M - bend * right), np.copysign(slant, right)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,34 +113,13 @@ class Survey:
         width_m = 2 * math.sqrt(RANGE_M**2 - ALTITUDE_M**2) + SPACING_M * (len(self.tracks) - 1)
         return width_m * len(self.tracks[0].east_m) * _PING_M / 1e4
 
+    @property
+    def file_names(self) -> list[str]:
+        return [f"line-{index + 1:02d}.xtf" for index in range(len(self.tracks))]
+
     def line(self, index: int) -> Waterfall:
         """Render one line: 16-bit amplitudes, and the towfish's own position at each ping."""
-        track = self.tracks[index]
-        pings, step_m = len(track.east_m), RANGE_M / self.samples
-        rng = np.random.default_rng([self.seed, index, 1])
-        slant_m = (np.arange(self.samples) + 0.5) * step_m
-        swaths = []
-        for side, turn in _SIDES.items():
-            beams = track.east_m, track.north_m, track.altitude_m, track.heading_deg + turn
-            mean = echoes(self.scene, *beams, start_m=0, step_m=step_m, samples=self.samples)
-            amplitude = _RECEIVER.record(mean, slant_m, track.altitude_m, rng)
-            counts = np.minimum(amplitude * _SAND_COUNTS, 65535).astype(np.uint16)
-            swaths.append(
-                Swath(side, FREQUENCY_HZ, counts, np.zeros(pings), np.full(pings, RANGE_M))
-            )
-        lat, lon = self._lat_lon(track.east_m, track.north_m)
-        navigation = Navigation(
-            time_s=_START_S + index * _TURN_S + (index * pings + np.arange(pings)) / PINGS_PER_S,
-            x=lon,
-            y=lat,
-            heading_deg=track.heading_deg,
-            altitude_m=track.altitude_m,
-            speed_m_s=np.full(pings, SPEED_M_S),
-            layback_m=np.full(pings, np.nan),
-            in_degrees=True,
-            at_towfish=True,
-        )
-        return Waterfall(0, navigation, tuple(swaths))
+        return self._pings(index, 0, len(self.tracks[index].east_m))
 
     def targets(self, line: int) -> tuple[Target, ...]:
         """The objects in a line, in source pixels: x from far port to far starboard, y in pings.
@@ -150,7 +130,7 @@ class Survey:
 
         def project(points: Array) -> Array:
             ping, slant_m = track.ping_and_slant(points).T
-            return np.c_[self.samples * (1 + slant_m / RANGE_M), ping + 0.5]
+            return np.column_stack([self.samples * (1 + slant_m / RANGE_M), ping + 0.5])
 
         labels = (target_of(body, project, 90) for body in self.bodies)
         return tuple(label for label in labels if 0 < label.box.x < 2 * self.samples)
@@ -159,13 +139,50 @@ class Survey:
         """Write line-01.xtf and so on, and the objects as truth.csv. Returns the lines' paths."""
         from sonar_atr.formats.logs.xtf_writer import write_xtf
 
-        paths = [Path(folder, f"line-{index + 1:02d}.xtf") for index in range(len(self.tracks))]
+        paths = [Path(folder, name) for name in self.file_names]
         for index, path in enumerate(progress(paths, "Simulating lines")):
-            write_xtf(path, [self.line(index)])
+            firsts = range(0, len(self.tracks[index].east_m), _BLOCK)
+            write_xtf(path, (self._pings(index, first, first + _BLOCK) for first in firsts))
         with written_whole(Path(folder, "truth.csv")) as draft, draft.open("w", newline="") as file:
             header = [field.name for field in fields(SurveyObject)]
             csv.writer(file).writerows([header, *map(astuple, self.objects)])
         return paths
+
+    def _pings(self, index: int, first: int, last: int) -> Waterfall:
+        track = self.tracks[index]
+        ping = np.arange(len(track.east_m))[first:last]
+        swaths = []
+        for side in _SIDES:
+            counts = np.concatenate([self._block(index, side, at) for at in ping[::_BLOCK]])
+            ranges_m = np.zeros(len(ping)), np.full(len(ping), RANGE_M)
+            swaths.append(Swath(side, FREQUENCY_HZ, counts, *ranges_m))
+        lat, lon = self._lat_lon(track.east_m[ping], track.north_m[ping])
+        navigation = Navigation(
+            time_s=_START_S + index * _TURN_S + (index * len(track.east_m) + ping) / PINGS_PER_S,
+            x=lon,
+            y=lat,
+            heading_deg=track.heading_deg[ping],
+            altitude_m=track.altitude_m[ping],
+            speed_m_s=np.full(len(ping), SPEED_M_S),
+            layback_m=np.full(len(ping), np.nan),
+            in_degrees=True,
+            at_towfish=True,
+        )
+        return Waterfall(first, navigation, tuple(swaths))
+
+    def _block(self, index: int, side: Side, first: int) -> Array:
+        """One side's samples, rendered with a margin so that the blur leaves no seam."""
+        track, step_m = self.tracks[index], RANGE_M / self.samples
+        part = slice(max(first - 8, 0), first + _BLOCK + 8)
+        altitude_m, azimuth_deg = track.altitude_m[part], track.heading_deg[part] + _SIDES[side]
+        beams = track.east_m[part], track.north_m[part], altitude_m, azimuth_deg
+        mean = echoes(self.scene, *beams, start_m=0, step_m=step_m, samples=self.samples)
+        rng = np.random.default_rng([self.seed, index, first, _SIDES[side] % 360])
+        amplitude = _RECEIVER.record(
+            mean, (np.arange(self.samples) + 0.5) * step_m, altitude_m, rng
+        )
+        counts: Array = np.minimum(amplitude * _SAND_COUNTS, 65535).astype(np.uint16)
+        return counts[first - part.start :][:_BLOCK]
 
     def _truth(self, body: Body) -> SurveyObject:
         lat, lon = (round(float(angle), 9) for angle in self._lat_lon(body.east_m, body.north_m))
@@ -244,7 +261,7 @@ def _beside(
     tracks: Sequence[Track], out_m: Span, shape: str, rng: np.random.Generator
 ) -> Body | None:
     """A body beside a random line; None if it would overhang the line's end."""
-    track = tracks[rng.integers(len(tracks))]
+    track = tracks[int(rng.integers(len(tracks)))]
     ping = int(rng.integers(len(track.east_m)))
     east, north = track.abeam(ping, rng.choice([-1, 1]) * rng.uniform(*out_m))
     body = random_body(shape, rng, east, north, rng.uniform(0, 360))

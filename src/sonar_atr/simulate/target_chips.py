@@ -16,7 +16,7 @@ MAIN_SHAPES = ("block", "cone", "cylinder", "sphere")
 PAPER_PLACEMENTS = {"block": 8, "cone": 6, "cylinder": 28, "sphere": 6, "pipe": 2, "torus": 2}
 PAPER_BACKGROUNDS = 11
 
-_SAS = Receiver(near_blur=0.6, far_blur=0.6, noise=0.02)
+_SAS = Receiver(near_blur=0.6, far_blur=0.6, grain=0.65, noise=0.02)
 _ALTITUDE_M = 10.0
 _GROUND_RANGE_M = (18.0, 32.0)
 _SIDE_M = 4.8

@@ -23,8 +23,8 @@ from sonar_atr.simulate.shapes import Body
 
 MAX_SIDE_PX = 4096
 _MARGIN_PX = 3
-_SIDE_SCAN = Receiver(near_blur=0.6, far_blur=1.3, grain=0.5)
-_MULTIBEAM = Receiver(near_blur=0.9, far_blur=0.9, grain=0.7, gain_power=0.6, loss_db_m=0.12)
+_SIDE_SCAN = Receiver(near_blur=0.6, far_blur=1.3, grain=0.7)
+_MULTIBEAM = Receiver(near_blur=1.2, far_blur=1.2, grain=1.4, gain_power=0.6, loss_db_m=0.12)
 _BEAMS = 256
 _WIDEST_DEG = 130
 
@@ -74,7 +74,7 @@ class View(ABC):
         """Where the rays through world points meet z = 0."""
         nadir = self._nadir(points)
         stretch = self.altitude_m / np.maximum(self.altitude_m - points[:, 2:], 0.1)
-        return np.c_[nadir + (points[:, :2] - nadir) * stretch, np.zeros(len(points))]
+        return np.column_stack([nadir + (points[:, :2] - nadir) * stretch, np.zeros(len(points))])
 
     def target(self, body: Body) -> Target:
         """The body's label."""
@@ -123,7 +123,7 @@ class SwathView(View):
             (ground - self.east_m) / self.resolution_m,
             (north - self.north_m) / self.resolution_m,
         )
-        return np.c_[x, self.size[0] - up]
+        return np.column_stack([x, self.size[0] - up])
 
     def contains(self, pixels: Array) -> Array:
         inside = (pixels > _MARGIN_PX) & (pixels < np.subtract(self.size[::-1], _MARGIN_PX))
@@ -155,9 +155,7 @@ class FanView(View):
         sonar = self.east_m, self.north_m, self.altitude_m, self.heading_deg + self._bearings_deg
         mean = echoes(scene, *sonar, start_m=0, step_m=self.resolution_m, samples=self.size[0])
         amplitude = _MULTIBEAM.record(mean, self._ranges_m, self.altitude_m, rng)
-        # The outer beams are weaker, and no two beams have quite the same gain.
-        unevenness = np.random.default_rng(0).normal(1, 0.025, _BEAMS)
-        amplitude *= (unevenness * np.cos(np.radians(self._bearings_deg)) ** 0.7)[:, None]
+        amplitude *= np.cos(np.radians(self._bearings_deg))[:, None]  # Outer beams are weaker.
         return fan_image(self._scan(np.maximum(to_grey(amplitude, 0.3).T, 1)))[0]
 
     def project(self, points: Array) -> Array:
@@ -167,9 +165,9 @@ class FanView(View):
         east, north, down = (points - (self.east_m, self.north_m, self.altitude_m)).T
         range_px = np.sqrt(east**2 + north**2 + down**2) / resolution_m
         bearing = np.arctan2(east, north) - math.radians(self.heading_deg)
-        return np.c_[
-            fan.apex_x + range_px * np.sin(bearing), fan.apex_y - range_px * np.cos(bearing)
-        ]
+        return np.column_stack(
+            [fan.apex_x + range_px * np.sin(bearing), fan.apex_y - range_px * np.cos(bearing)]
+        )
 
     def contains(self, pixels: Array) -> Array:
         fan = self.geometry.fan
@@ -212,7 +210,8 @@ def target_of(body: Body, project: Callable[[Array], Array], look_deg: float) ->
     the look direction.
     """
     pixels = project(body.points())
-    outline = pixels[cv2.convexHull(pixels.astype(np.float32), returnPoints=False).ravel()]
+    corners: Array = cv2.convexHull(pixels.astype(np.float32), returnPoints=False)
+    outline = pixels[corners.ravel()]
     stern, bow = project(body.to_world([(0, -0.5, 0.5), (0, 0.5, 0.5)]))
     angle_deg = look_deg if body.is_round else angle_of(*(bow - stern))
     axes = np.array([direction(angle_deg), direction(angle_deg + 90)])
