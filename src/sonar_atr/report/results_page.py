@@ -15,16 +15,22 @@ from sonar_atr.report.text import write_csv
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+SHOWN_MISTAKES = 24
+
 
 @dataclass(frozen=True)
 class Table:
-    """Floats show `digits` decimals. With a `name`, the table also goes to `<name>.csv`."""
+    """Floats show `digits` decimals. With a `name`, the table also goes to `<name>.csv`.
+
+    Of a table that is not `is_shown`, the page has only the caption and a link to that file.
+    """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
     name: str | None = None
     digits: int = 3
+    is_shown: bool = True
 
     def text(self, value: object) -> str:
         if isinstance(value, Real) and not isinstance(value, Integral):
