@@ -1,0 +1,90 @@
+"""Scores that are probabilities, from frames that a detector has not yet seen."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.targets import Detection, LabelledFrame
+
+HELD_SHARE = 0.2
+_MOST_HELD_FRAMES = 120
+_PRIOR = np.array([1.5, 0.5])
+_PRIOR_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt scaling: the odds of a detection being right are exp(bias) * raw odds ** slope."""
+
+    slope: float = 1.0
+    bias: float = 0.0
+
+    @classmethod
+    def fitted(cls, raw: Array, right: Array) -> Self:
+        """The most probable scaling. Few detections leave it near what is usual."""
+        terms = np.column_stack([_logit(raw), np.ones(len(raw))])
+        weights = _PRIOR.copy()
+        for _ in range(200):  # Newton's method, with a bound on the curvature that keeps it safe.
+            slope = terms.T @ (_sigmoid(terms @ weights) - right)
+            slope += _PRIOR_WEIGHT * (weights - _PRIOR)
+            weights -= np.linalg.solve(terms.T @ terms / 4 + _PRIOR_WEIGHT * np.eye(2), slope)
+        return cls(max(float(weights[0]), 0.25), float(weights[1]))
+
+    def score(self, raw: Array) -> Array:
+        return _sigmoid(self.slope * _logit(raw) + self.bias)
+
+    def raw(self, score: float) -> float:
+        """The raw value that gives `score`."""
+        return float(_sigmoid((_logit(np.array(score)) - self.bias) / self.slope))
+
+
+def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[int]:
+    """The indices of whole groups, about a fifth of all, that leave most of every class."""
+    groups = defaultdict(list)
+    for index, frame in enumerate(frames):
+        groups[index if frame.group is None else frame.group].append(index)
+    totals = Counter(target.label for frame in frames for target in frame.targets)
+    held: set[int] = set()
+    taken: Counter[str] = Counter()
+    members = list(groups.values())
+    for group in (members[i] for i in rng.permutation(len(members))):
+        labels = taken + Counter(target.label for i in group for target in frames[i].targets)
+        fits = len(held) + len(group) <= min(HELD_SHARE * len(frames), _MOST_HELD_FRAMES)
+        if fits and all(count <= totals[label] / 3 for label, count in labels.items()):
+            held.update(group)
+            taken = labels
+    return held
+
+
+def judged(frame: LabelledFrame, found: Sequence[Detection]) -> list[tuple[float, bool]]:
+    """Each detection's score, and whether it is the first to find a target of its class."""
+    free, verdicts = list(frame.targets), []
+    for detection in found:
+        box = detection.box
+        hits = [t for t in free if t.label == detection.label and t.box.iou(box) >= 0.5]
+        if hits:
+            free.remove(hits[0])
+        if hits or all(ignored.overlap(box) < box.area / 2 for ignored in frame.ignored):
+            verdicts.append((detection.score, bool(hits)))
+    return verdicts
+
+
+def best_f1(scores: Array, right: Array, targets: int) -> float:
+    """The best F1 that any threshold gives."""
+    hits = np.cumsum(right[np.argsort(-scores)])
+    return float(np.max(2 * hits / (np.arange(1, len(hits) + 1) + targets), initial=0))
+
+
+def _logit(probability: Array) -> Array:
+    probability = np.clip(probability, 1e-9, 1 - 1e-9)
+    logit: Array = np.log(probability / (1 - probability))
+    return logit
+
+
+def _sigmoid(logit: Array) -> Array:
+    probability: Array = (1 + np.tanh(logit / 2)) / 2
+    return probability

@@ -1,0 +1,62 @@
+"""What the learned detector sees of an image: gradient histograms and brightness, by cell."""
+
+import cv2
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.features.gradients import cell_histograms
+
+CELL = 4
+BINS = 8
+CHANNELS = BINS + 5
+LEVEL = 64
+"""The value of a pixel of mean brightness in a levelled image."""
+
+_SURROUND_CELLS = 15
+HALF = False
+LOCAL = True
+SPREAD = False
+
+
+def levelled(image: Array, scale: float = 1.0) -> Array:
+    """A float32 image as bytes free of its gain, resampled by `scale`. 0 is "no echo".
+
+    The square root keeps shadows and highlights of 16 times the mean within a byte, and a
+    change of gain stays a product.
+    """
+    if scale != 1:
+        size = [max(round(side * scale), 1) for side in image.shape[::-1]]
+        smoothing = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        image = cv2.resize(image, size, interpolation=smoothing)
+    echo = np.maximum(image, 0)
+    mean = cv2.sumElems(echo)[0] / max(cv2.countNonZero(echo), 1)
+    return cv2.convertScaleAbs(cv2.sqrt(echo), alpha=LEVEL / mean**0.5 if mean else 0)
+
+
+def channels(image: Array) -> Array:
+    """A levelled image whose sides are multiples of CELL -> (rows, cols, CHANNELS) float32.
+
+    A cell has signed gradient histograms, the brightness of its four quarters against its
+    surroundings, and the brightness of those surroundings.
+    """
+    pixels = image * np.float32(1 / LEVEL)
+    rows, cols = image.shape[0] // CELL, image.shape[1] // CELL
+    quarters = cv2.resize(pixels, (2 * cols, 2 * rows), interpolation=cv2.INTER_AREA)
+    cells = cv2.resize(quarters, (cols, rows), interpolation=cv2.INTER_AREA)
+    # Averaged over echoes only, so that the edge of a fan does not look like a highlight.
+    has_echo = np.float32(cells > 0)
+    window = (_SURROUND_CELLS, _SURROUND_CELLS)
+    surround = (cv2.blur(cells, window) + 0.01) / (cv2.blur(has_echo, window) + 0.01)
+    if not LOCAL:
+        surround = np.ones_like(surround)
+    out = np.empty((rows, cols, CHANNELS), np.float32)
+    if HALF:
+        histograms = cell_histograms(quarters, CELL // 2, BINS, signed=True, spread=SPREAD)
+    else:
+        histograms = cell_histograms(pixels, CELL, BINS, signed=True, spread=SPREAD)
+    out[..., :BINS] = np.sqrt(histograms * (100 / surround)[..., None]) - has_echo[..., None]
+    gain = 4 / surround
+    for k in range(4):
+        out[..., BINS + k] = (quarters[k // 2 :: 2, k % 2 :: 2] * gain - 4) * has_echo
+    out[..., -1] = (2 * surround - 1) * has_echo
+    return out
