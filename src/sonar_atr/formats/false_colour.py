@@ -14,15 +14,17 @@ _LEAST_BLUE_SHARE = 0.02
 
 
 def intensity(rgb: Array) -> Array:
-    """The 2-D intensity of an (h, w, 3) picture, in the picture's own number type.
+    """The 2-D intensity of an (h, w, 3) picture: uint8, uint16 or float32.
 
     Copper, gold and most other maps brighten steadily, so their luminance serves. A rainbow is
     brightest in its middle: each of its colours is looked up to find its place in the map.
     """
-    rainbow = _rainbow_of(rgb) if rgb.dtype == np.uint8 else None
+    shallow = (rgb >> 8).astype(np.uint8) if rgb.dtype == np.uint16 else rgb
+    rainbow = _rainbow_of(shallow) if shallow.dtype == np.uint8 else None
     if rainbow is None:
         return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    places: Array = _places(rainbow)[rgb[..., 0] >> 2, rgb[..., 1] >> 2, rgb[..., 2] >> 2]
+    red, green, blue = np.moveaxis(shallow >> 2, -1, 0)
+    places: Array = _places(rainbow)[red, green, blue]
     return places
 
 

@@ -20,9 +20,12 @@ IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"})
 MAX_PIXELS = 150_000_000
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TURNED = (5, 6, 7, 8)  # The orientations that swap width and height.
 _TOO_LARGE = f"an image may have at most {MAX_PIXELS // 10**6} million pixels: cut it into tiles"
 _DAMAGE = (
     OSError,
+    ArithmeticError,
+    RuntimeError,
     SyntaxError,
     ValueError,
     EOFError,
@@ -45,10 +48,10 @@ def image_size(path: PathLike) -> tuple[int, int]:
     """The width and height of what `read_image` gives, mostly from the header alone."""
     with _opened(path) as picture:
         if picture is None:
-            height, width = _read_wide_tiff(path).shape[:2]
+            height, width = _read_deep_tiff(path).shape[:2]
             return width, height
         # The base class's method does not decode a PNG in search of late metadata.
-        turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in _TURNED
         width, height = picture.size
         # Pillow has already turned a TIFF's size.
         return (height, width) if turned and picture.format != "TIFF" else (width, height)
@@ -61,7 +64,7 @@ def read_image(path: PathLike) -> Array:
     EXIF orientation says, which is how labelling tools show it.
     """
     with _opened(path) as picture:
-        pixels = _read_wide_tiff(path) if picture is None else _decode(picture, path)
+        pixels = _read_deep_tiff(path) if picture is None else _decode(picture, path)
         pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
         if pixels.ndim == 2:
             return pixels
@@ -109,7 +112,7 @@ def _start(path: PathLike) -> bytes:
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image | None]:
-    """The picture with its header read, or None for a kind of TIFF that Pillow lacks."""
+    """The picture with its header read, or None for a TIFF of over 8 bits."""
     if not is_image(path):
         cause = "not a PNG, JPEG, TIFF or BMP image" if _start(path) else "the file is empty"
         raise FileError(path, cause)
@@ -124,7 +127,8 @@ def _opened(path: PathLike) -> Iterator[Image.Image | None]:
                 picture = None
             if picture is not None and picture.width * picture.height > MAX_PIXELS:
                 raise FileError(path, _TOO_LARGE)
-            yield picture
+            bits = getattr(picture, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (1,))
+            yield picture if max(bits) <= 8 else None
     except FileError:
         raise
     except Image.DecompressionBombError as error:
@@ -137,7 +141,7 @@ def _opened(path: PathLike) -> Iterator[Image.Image | None]:
 
 def _decode(picture: Image.Image, path: PathLike) -> Array:
     """Pixels as (h, w), or with channels: grey and alpha, RGB, or RGB and alpha."""
-    is_deep = any(";16" in str(tile.args) for tile in picture.tile)
+    is_deep = any(";16" in str(tile.args) for tile in getattr(picture, "tile", ()))
     ImageOps.exif_transpose(picture, in_place=True)
     if is_deep and picture.mode in ("RGB", "RGBA"):
         # Pillow keeps only the high byte of 16-bit colour, which may hold next to nothing.
@@ -148,21 +152,29 @@ def _decode(picture: Image.Image, path: PathLike) -> Array:
             return np.dstack([deep, shallow[..., 3]]) if picture.mode == "RGBA" else deep
     if picture.mode == "1":
         picture = picture.convert("L")
-    elif picture.mode not in ("L", "LA", "RGB", "RGBA", "F") and picture.mode[0] != "I":
+    elif picture.mode not in ("L", "LA", "RGB", "RGBA") and picture.mode[0] != "I":
         picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     return np.array(picture)
 
 
-def _read_wide_tiff(path: PathLike) -> Array:
-    """The first page of a TIFF of 64-bit or half floats, or of several float channels."""
+def _read_deep_tiff(path: PathLike) -> Array:
+    """A TIFF's first page. Over 8 bits, Pillow lacks some kinds and misreads others."""
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         if page.imagewidth * page.imagelength > MAX_PIXELS:
             raise FileError(path, _TOO_LARGE)
-        if page.samplesperpixel > 4 or page.imagedepth > 1 or "c" in np.dtype(page.dtype).kind:
+        if page.samplesperpixel > 4 or page.imagedepth > 1 or np.dtype(page.dtype).kind == "c":
             raise FileError(path, "a TIFF must hold one grey or colour picture of real numbers")
-        pixels = page.asarray()
-        pixels = np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else pixels
-        return pixels if pixels.dtype == np.uint16 else pixels.astype(np.float32)
+        pixels, orientation = page.asarray(), page.tags.valueof("Orientation", 1)
+        if not pixels.size:
+            raise ValueError("it holds no pixels")
+        if page.axes.startswith("S"):
+            pixels = np.moveaxis(pixels, 0, -1)
+    if pixels.ndim == 3 and pixels.dtype not in (np.uint8, np.uint16):
+        pixels = pixels.astype(np.float32)
+    if orientation in _TURNED:
+        pixels = pixels.swapaxes(0, 1)
+    down, right = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(pixels[::down, ::right])

@@ -30,7 +30,7 @@ def assign(
         spreads = noises + target.place.covariance
         distances = (gaps * np.linalg.solve(spreads, gaps[..., None])[..., 0]).sum(axis=1)
         touching = 2 * np.hypot(*gaps.T) < lengths + box.length
-        for i in np.flatnonzero((distances < _GATE) | touching):
+        for i in np.flatnonzero((distances < _GATE) | touching).tolist():
             growth = abs(math.log(seen[i].box.area / box.area))
             same_class = seen[i].detection.label == target.label
             # A large target's box can jump further than any filter expects, yet stay on it.

@@ -188,23 +188,20 @@ def _box(values: list[float]) -> OrientedBox:
 
 
 def _geometry(image: Json) -> Geometry:
+    known = {
+        key: _number(image, key)
+        for key in ("resolution_m", "look_deg")
+        if image.get(key) is not None
+    }
     fan = image.get("fan")
-    return Geometry(
-        _number(image, "resolution_m", above=0),
-        _number(image, "look_deg"),
-        None
-        if fan is None
-        else Fan(
-            *(_number(fan, key) or float(fan[key]) for key in ("apex_x", "apex_y")),
-            *(_number(fan, key, above=0) or float(fan[key]) for key in ("fov_deg", "far_px")),
-            _number(fan, "near_px") or 0.0,
-        ),
-    )
+    if fan is not None:
+        keys = ("apex_x", "apex_y", "fov_deg", "far_px", "near_px")
+        fan = Fan(*(_number({"near_px": 0} | fan, key) for key in keys))
+    return Geometry(known.get("resolution_m"), known.get("look_deg"), fan)
 
 
-def _number(entry: Json, key: str, above: float = -math.inf) -> float | None:
-    if entry.get(key) is None:
-        return None
-    if not above < float(entry[key]) < math.inf:
+def _number(entry: Json, key: str) -> float:
+    least = 0 if key in ("resolution_m", "fov_deg", "far_px") else -math.inf
+    if not least < float(entry[key]) < math.inf:
         raise ValueError(f"{key} cannot be {entry[key]}")
     return float(entry[key])

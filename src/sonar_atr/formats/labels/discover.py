@@ -125,8 +125,11 @@ def _recognise(path: Path, images: ImageFolder) -> tuple[str, Any] | None:
                 raise ValueError(f"not valid XML: {error}") from error
             if root.tag == "annotation":
                 return "Pascal VOC", root
-        elif suffix == ".txt" and not yolo.is_name_list(path) and images.namesakes(path):
-            return "YOLO", None
+        elif suffix == ".txt" and not yolo.is_name_list(path):
+            # Among the labels, one without an image is a fault to report and not a stray note.
+            among_labels = "labels" in map(folded, path.parts[-3:-1])
+            if images.namesakes(path) or (among_labels and read_bytes(path)[:1].isdigit()):
+                return "YOLO", None
     return None
 
 

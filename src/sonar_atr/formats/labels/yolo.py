@@ -175,7 +175,7 @@ def _classes_near(folder: Path) -> _Classes:
 
 def _classes_in(path: Path) -> _Classes:
     if is_name_list(path):
-        return _Classes(dict(enumerate(line for line in _lines(path) if line.strip())))
+        return _Classes(dict(enumerate(_lines(path))))
     settings = _read_yaml(path)
     with blaming(path):
         names = settings["names"]
@@ -213,6 +213,8 @@ def _target(words: list[str], size: tuple[int, int], classes: _Classes) -> Targe
     points = fractions * size
     if len(points) == 2:
         centre, extent = points
+        if extent.min() < 0:
+            raise ValueError("the box has a negative size")
         return shapes.upright_target(label, np.array([centre - extent / 2, centre + extent / 2]))
     target = shapes.outlined_target(label, points)
     return (
