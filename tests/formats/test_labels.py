@@ -85,6 +85,10 @@ LAYOUTS = {
         "a.png": PNG,
         "l.json": coco(BOX | {"segmentation": [[20, 30, 80, 30, 80, 50, 20, 50]]}),
     },
+    "coco with numbers as text": {
+        "a.png": PNG,
+        "l.json": coco({"bbox": ["20", "30", "60", "20"], "iscrowd": "0", "image_id": "7"}),
+    },
     "coco with a mask": {
         "images/a.png": PNG,
         "annotations/l.json": coco(BOX | {"segmentation": {"counts": "x"}}),
@@ -353,6 +357,12 @@ def test_any_value_gives_labels_or_a_clear_error(tmp_path, key, value):
     except FileError:
         return
     assert np.isfinite(target.corners).all()
+
+
+def test_classes_that_differ_only_in_case_get_a_warning(tmp_path, caplog):
+    boxes = voc_box("hull", 20, 30, 80, 50), voc_box("Hull", 90, 30, 150, 50)
+    read_labels(put(tmp_path, {"a.png": PNG, "a.xml": voc(*boxes)}))
+    assert "'Hull' and 'hull' count as two classes" in caplog.text
 
 
 def test_class_folders_hold_no_labels(tmp_path):

@@ -15,7 +15,7 @@ from sonar_atr.core.progress import progress
 from sonar_atr.formats.folders import files_under, folded, safe_name, unique_stems
 from sonar_atr.formats.images import IMAGE_SUFFIXES, read_image, write_image
 
-_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 class ChipSet(NamedTuple):
@@ -41,7 +41,7 @@ def read_chips(folder: PathLike) -> ChipSet:
         images = [file for file in found if file.suffix.lower() in IMAGE_SUFFIXES]
         if not images:
             raise FileError(place, "this class is empty: it holds no PNG, JPEG, TIFF or BMP image")
-        if folded(place.name) in _SPLITS and all(file.parent != place for file in images):
+        if folded(place.name) in SPLITS and all(file.parent != place for file in images):
             raise FileError(folder, f"holds splits, not classes: name one, such as {place}")
         skipped += [file for file in found if file.suffix.lower() not in IMAGE_SUFFIXES]
         labels += [unicodedata.normalize("NFC", unquote(place.name))] * len(images)

@@ -72,7 +72,9 @@ def detector_sections(
         ]
         row = [value for key, value in area.items() if key != "paper_tpr"]
         caption = "The best detection of each frame that holds one target, whatever its score."
-        sections.append(Section("Pixel areas", [Table(columns, [row], caption, name="areas")]))
+        sections.append(
+            Section("Pixel areas", [Table(columns, [row], caption, name="areas", digits=4)])
+        )
     return [*sections, Section("Worst mistakes", _sheet(mistakes) if mistakes else ["None."])]
 
 

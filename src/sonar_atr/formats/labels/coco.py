@@ -119,8 +119,8 @@ def _source(
     file = finder.find(image["file_name"], folders)
     if file is None:
         raise ValueError("no such file beside the labels or in an images folder")
-    drawn = [_target(note, category) for note, category in notes if not note.get("iscrowd")]
-    crowds = [_target(note, category).box for note, category in notes if note.get("iscrowd")]
+    drawn = [_target(note, category) for note, category in notes if not _is_crowd(note)]
+    crowds = [_target(note, category).box for note, category in notes if _is_crowd(note)]
     frame, group = image.get("frame"), image.get("group")
     if frame is not None and (frame != int(frame) or frame < 0):
         raise ValueError(f"frame must be a whole number from 0, not {frame!r}")
@@ -161,9 +161,13 @@ def _target(note: Json, category: Json) -> Target:
     names = [name.casefold() for name in category.get("keypoints") or []]
     if shapes.BOW in names and note.get("keypoints"):
         x, y, visible = note["keypoints"][3 * names.index(shapes.BOW) :][:3]
-        if visible:
+        if float(visible):
             return shapes.with_bow(target, shapes.as_points([x, y])[0])
     return target
+
+
+def _is_crowd(note: Json) -> bool:
+    return bool(float(note.get("iscrowd") or 0))
 
 
 def _outline(segmentation: Any) -> Array | None:

@@ -42,6 +42,12 @@ def read_sources(path: PathLike, *, split: yolo.Split = "train") -> list[Labelle
     sources = _read_folder(path, split) if path.is_dir() else _read_file(path, split)
     if not sources:
         raise FileError(path, "lists no images")
+    spellings: dict[str, str] = {}
+    for name in sorted({target.label for source in sources for target in source.targets}):
+        if (other := spellings.setdefault(folded(name), name)) != name:
+            logging.getLogger(__name__).warning(
+                "%s: %r and %r count as two classes", path, other, name
+            )
     return sources
 
 

@@ -26,7 +26,7 @@ def read_labelme(path: Path, document: dict[str, Any], images: ImageFolder) -> L
 
 def _target(shape: dict[str, Any]) -> Target:
     label, points = shapes.class_name(shape["label"]), shapes.as_points(shape["points"])
-    kind = shape.get("shape_type")
+    kind = str(shape.get("shape_type")).strip().lower()
     if kind == "circle":
         centre, rim = points
         radius = np.linalg.norm(rim - centre)

@@ -162,7 +162,8 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _classes_near(folder: Path) -> _Classes:
-    for place in (folder, *folder.parents[:2]):
+    levels = 2 if "labels" in map(folded, folder.parts[-2:]) else 1  # labels/train, train/labels
+    for place in (folder, *folder.parents[:levels]):
         entries = visible_entries(place)
         for lists_names in (is_name_list, is_data_yaml):
             if found := next(filter(lists_names, entries), None):
