@@ -1,14 +1,23 @@
-"""Sonar logs of every kind behind one `open_log`. Each format is a module, listed in READERS."""
+"""Sonar logs of every kind behind one `open_log`. A format is one module, listed below."""
 
 from pathlib import Path
 
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.files import PathLike
 from sonar_atr.formats.images import is_image
+from sonar_atr.formats.logs import sqlite_rows
+from sonar_atr.formats.logs.aris import ArisLog
+from sonar_atr.formats.logs.bag import BagLog, is_bag_folder
+from sonar_atr.formats.logs.bag_storage import is_bag_database
 from sonar_atr.formats.logs.base import FrameLog, Hints, Log, NotALog
+from sonar_atr.formats.logs.foreign import named_format, other_file, refusal
+from sonar_atr.formats.logs.geotiff import is_georeferenced
+from sonar_atr.formats.logs.image import ImageLog
+from sonar_atr.formats.logs.jsf import JsfLog
 from sonar_atr.formats.logs.mosaic import Mosaic
-from sonar_atr.formats.logs.pictures import ImageLog
+from sonar_atr.formats.logs.oculus import OculusDatabaseLog, OculusLog, OculusPipe, OculusRawLog
 from sonar_atr.formats.logs.side_scan import Ping, SideScanLog
+from sonar_atr.formats.logs.video import VideoLog
 from sonar_atr.formats.logs.xtf import XtfLog
 
 __all__ = [
@@ -22,9 +31,11 @@ __all__ = [
     "open_log",
 ]
 
-
-def is_bag_folder(path: PathLike) -> bool:
-    return False
+_BY_FIRST_BYTES = (XtfLog, JsfLog, ArisLog, OculusLog, OculusRawLog, BagLog, VideoLog)
+_HEADERLESS = (OculusRawLog, JsfLog)
+"""These can be read from any record on, so a capture may start within one."""
+_FIRST_BYTES = 4096
+_SEARCHED_BYTES = 4 << 20
 
 
 def open_log(
@@ -34,14 +45,44 @@ def open_log(
     fov_deg: float | None = None,
     topic: str | None = None,
 ) -> Log:
+    """Open a log, bag, mosaic, video or image, choosing the reader by content.
+
+    `range_m` and `fov_deg` describe pictures that record no geometry; `topic` picks from a bag.
+    A pipe is read as a live Oculus stream. Raises FileError, which is NotALog for a file that
+    has nothing to do with sonar.
+    """
     path, hints = Path(path), Hints(range_m, fov_deg, topic)
     try:
-        with path.open("rb") as file:
-            start = file.read(4096)
+        return _reader(path)(path, hints)
     except OSError as error:
-        raise FileError(path, error.strerror) from error
-    if XtfLog.recognises(start):
-        return XtfLog(path, hints)
-    if is_image(path):
-        return ImageLog(path, hints)
-    raise NotALog(path, "not a sonar log")
+        raise FileError(path, error.strerror or error) from error
+
+
+def _reader(path: Path) -> type[Log]:
+    if path.is_dir():
+        if is_bag_folder(path):
+            return BagLog
+        raise NotALog(path, "is a folder, not a log")
+    if path.is_fifo():
+        return OculusPipe
+    with path.open("rb") as file:
+        start = file.read(_FIRST_BYTES)
+        for reader in _BY_FIRST_BYTES:
+            if reader.recognises(start):
+                return reader
+        if is_image(path):
+            return Mosaic if is_georeferenced(path, start) else ImageLog
+        if start.startswith(sqlite_rows.MAGIC):
+            if OculusDatabaseLog.holds(path):
+                return OculusDatabaseLog
+            if is_bag_database(path):
+                return BagLog
+        if error := named_format(path, start):
+            raise error
+        # An archive or a document may hold a log's bytes without being one.
+        if not other_file(start):
+            start += file.read(_SEARCHED_BYTES)
+            for headerless in _HEADERLESS:
+                if headerless.occurs_in(start):
+                    return headerless
+    raise refusal(path, start)

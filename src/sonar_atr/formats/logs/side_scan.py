@@ -1,11 +1,9 @@
 """Side-scan logs: joining records into pings, and pings into blocks. Formats only decode."""
 
-import bisect
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,12 +12,13 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.waterfall import Navigation, Side, Swath, Waterfall
 from sonar_atr.formats.logs.base import Hints, Log, Spans
+from sonar_atr.formats.logs.bookmarks import Bookmarks, bookmarks_of
 from sonar_atr.formats.logs.framing import Framing, records
 
 BLOCK_PINGS = 512
 BLOCK_BYTES = 4 << 20
-MAX_RANGE_M = 50_000
 _HOLD_PINGS = 8
+_LEAST_ALIKE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +66,15 @@ class Trace(NamedTuple):
 
 
 class Layout:
-    """The channels of a record. Records that are laid out alike share one Layout."""
+    """The channels of a record. Records that are laid out alike share one Layout.
 
-    def __init__(self, traces: tuple[Trace, ...], length: int) -> None:
-        self.traces, self.length = traces, length
+    Records that agree in the bytes at `signature` are laid out alike.
+    """
+
+    def __init__(
+        self, traces: tuple[Trace, ...], length: int, signature: Sequence[int] = ()
+    ) -> None:
+        self.traces, self.length, self.signature = traces, length, signature
         self.channels = tuple(sorted((trace.band, trace.side) for trace in traces))
         self.bands = frozenset(trace.band for trace in traces)
 
@@ -81,30 +85,11 @@ class _RawPing(NamedTuple):
     parts: list[tuple[Layout, memoryview]]
 
 
-def fields(size: int, **places: tuple[str, int]) -> np.dtype[np.void]:
-    """A header of `size` bytes, from each field's NumPy type and offset."""
-    formats, offsets = zip(*places.values(), strict=True)
-    return np.dtype({"names": [*places], "formats": formats, "offsets": offsets, "itemsize": size})
+class _Run(NamedTuple):
+    """Pings that are laid out alike, as rows of bytes."""
 
-
-def view_rows(rows: Array, at: int, kind: np.dtype[Any] | str, count: int = 1) -> Array:
-    """`count` values from byte `at` of each record, without a copy."""
-    return rows[:, at : at + count * np.dtype(kind).itemsize].view(kind)
-
-
-def floats(values: Array, low: float, high: float) -> Array:
-    """Values as float64: NaN where they are 0, which logs write for "unknown", or impossible."""
-    with np.errstate(invalid="ignore"):  # Damaged floats may be signalling NaNs.
-        wide = values.astype(float)
-        return np.where((wide >= low) & (wide <= high) & (wide != 0), wide, np.nan)
-
-
-def weighted(samples: Array, weights: Array) -> Array:
-    """Contiguous samples, each row times 2^-weight."""
-    if not weights.any():
-        return np.ascontiguousarray(samples)
-    scales = np.exp2(-weights.clip(-40, 40).astype(np.float32))
-    return np.asarray(np.multiply(samples, scales[:, None], dtype=np.float32, order="C"))
+    heads: Array
+    parts: list[tuple[Layout, Array]]
 
 
 class SideScanLog(Log):
@@ -146,14 +131,14 @@ class SideScanLog(Log):
     def blocks(self, start: int = 0) -> Iterator[Waterfall]:
         """The pings from number `start` on. A block ends where channels or sample counts change.
 
-        The process remembers where every 512th ping lies, so only the first visit to a far
+        The process remembers where some of the pings lie, so only the first visit to a far
         part of a file has to walk there.
         """
         summary, first = _Summary(), max(start, 0)
         for run in self._runs(first):
             block = self._block(first, run)
             summary.add(block)
-            first += len(run)
+            first += len(block)
             yield block
         if start <= 0:
             if not first:
@@ -166,44 +151,88 @@ class SideScanLog(Log):
                 pass
         return dict(self._facts or {})
 
-    def _block(self, first_ping: int, run: list[_RawPing]) -> Waterfall:
-        swaths = {}
-        for slot, (layout, _) in enumerate(run[0].parts):
-            rows = _rows([ping.parts[slot][1] for ping in run])
-            for trace in layout.traces:
-                swaths[trace.band, trace.side] = self._swath(rows, trace)
-        navigation = self._navigation(_rows([ping.head[: self._head_bytes] for ping in run]))
-        return Waterfall(first_ping, navigation, tuple(swaths[key] for key in sorted(swaths)))
+    def _block(self, first_ping: int, run: _Run) -> Waterfall:
+        swaths = {
+            (trace.band, trace.side): self._swath(rows, trace)
+            for layout, rows in run.parts
+            for trace in layout.traces
+        }
+        ordered = tuple(swaths[key] for key in sorted(swaths))
+        return Waterfall(first_ping, self._navigation(run.heads), ordered)
 
-    def _runs(self, start: int) -> Iterator[list[_RawPing]]:
-        with self._opened():
-            status = self.path.stat()
-        marks = _bookmarks(self.path.resolve(), status.st_size, status.st_mtime_ns)
-        known = range(0, len(marks) * BLOCK_PINGS, BLOCK_PINGS)
-        mark = max(bisect.bisect_right(known, start - _HOLD_PINGS) - 1, 0)
+    def _runs(self, start: int) -> Iterator[_Run]:
+        marks = bookmarks_of(self.path, BLOCK_PINGS // 2)
+        index, first_offset = marks.before(start - _HOLD_PINGS, self._first_byte)
+        offset: int | None = first_offset
+        while offset is not None:
+            for layout, rows in self._alike(offset):
+                marks.add(index, offset)
+                if len(wanted := rows[max(start - index, 0) :]):
+                    yield _Run(wanted, [(layout, wanted)])
+                index, offset = index + len(rows), offset + rows.size
+            index, offset = yield from self._mixed(index, offset, start, marks)
+
+    def _alike(self, offset: int) -> Iterator[tuple[Layout, Array]]:
+        """The fast way, while the file holds nothing but records of one layout, one a ping.
+
+        The rows are overwritten by the next. The last record before a change is left unread.
+        """
+        with self._opened() as file:
+            try:
+                at, record = next(records(file, self._framing, offset, self.note))
+                layout = self._layout(record) if at == offset else None
+            except (StopIteration, ValueError):
+                return
+            if layout is None or not layout.signature or _room([layout]) < _LEAST_ALIKE:
+                return
+            signature = np.frombuffer(record, np.uint8)[layout.signature]
+            buffer = np.empty((_room([layout]) + 1, layout.length), np.uint8)
+            count = len(buffer) - 1
+            while count == len(buffer) - 1:
+                file.seek(offset)
+                whole, rest = divmod(file.readinto(buffer.data), layout.length)
+                differs = (buffer[:whole, layout.signature] != signature).any(axis=1)
+                ends_file = whole < len(buffer) and not rest
+                count = int(differs.argmax()) - 1 if differs.any() else whole - (not ends_file)
+                if count < _LEAST_ALIKE:
+                    return
+                yield layout, buffer[:count]
+                offset += count * layout.length
+
+    def _mixed(
+        self, first: int, offset: int, start: int, marks: Bookmarks
+    ) -> Generator[_Run, None, tuple[int, int | None]]:
+        """Record by record. Returns the ping and offset at which the fast way may work again."""
         run: list[_RawPing] = []
         shape: list[Layout] = []
-        room = 0
-        pings = self._raw_pings(marks.get(mark, 0) if mark else self._first_byte)
-        for index, ping in enumerate(pings, mark * BLOCK_PINGS):
-            if index % BLOCK_PINGS == 0:
-                marks[index // BLOCK_PINGS] = ping.offset
+        room = end = 0
+        for index, ping in enumerate(self._raw_pings(offset), first):
+            if not index % _LEAST_ALIKE:
+                marks.add(index, ping.offset)
             if index < start:
                 continue
             layouts = [layout for layout, _ in ping.parts]
-            # Records keep the bytes around them alive, so a block also spans few bytes of the file.
-            if (
-                layouts != shape
-                or len(run) >= room
-                or ping.offset - run[0].offset > 8 * BLOCK_BYTES
-            ):
+            if layouts != shape or len(run) >= room or ping.offset > end:
                 if run:
-                    yield run
-                run, shape = [], layouts
-                room = min(BLOCK_PINGS, BLOCK_BYTES // sum(layout.length for layout in layouts))
+                    yield self._joined(run)
+                    is_unbroken = ping.offset - run[0].offset == len(run) * shape[0].length
+                    if is_unbroken and layouts == shape and len(run) >= _LEAST_ALIKE:
+                        return index, ping.offset
+                # Records keep the bytes around them alive, so a run may span only so many.
+                run, shape, room, end = [], layouts, _room(layouts), ping.offset + 8 * BLOCK_BYTES
             run.append(ping)
         if run:
-            yield run
+            yield self._joined(run)
+        return 0, None
+
+    def _joined(self, run: list[_RawPing]) -> _Run:
+        parts = [
+            (layout, _rows([ping.parts[slot][1] for ping in run]))
+            for slot, (layout, _) in enumerate(run[0].parts)
+        ]
+        if len(parts) == 1:
+            return _Run(parts[0][1], parts)
+        return _Run(_rows([ping.head[: self._head_bytes] for ping in run]), parts)
 
     def _raw_pings(self, offset: int) -> Iterator[_RawPing]:
         """Pings with every channel: one that a ping lacks is held over from the pings before.
@@ -267,10 +296,8 @@ class SideScanLog(Log):
         return True
 
 
-@lru_cache(maxsize=256)
-def _bookmarks(path: Path, size: int, changed_ns: int) -> dict[int, int]:
-    """The byte offset of every BLOCK_PINGS-th ping, as far as this version of a file was read."""
-    return {}
+def _room(layouts: list[Layout]) -> int:
+    return min(BLOCK_PINGS, BLOCK_BYTES // sum(layout.length for layout in layouts))
 
 
 def _rows(parts: list[memoryview]) -> Array:

@@ -13,16 +13,9 @@ from sonar_atr.core.errors import FileError
 from sonar_atr.core.waterfall import Navigation, Side, Swath
 from sonar_atr.formats.logs import xtf_layout as xtf
 from sonar_atr.formats.logs.base import Hints
-from sonar_atr.formats.logs.framing import Framing, records
-from sonar_atr.formats.logs.side_scan import (
-    MAX_RANGE_M,
-    Layout,
-    SideScanLog,
-    Trace,
-    floats,
-    view_rows,
-    weighted,
-)
+from sonar_atr.formats.logs.framing import Framing, mark, records
+from sonar_atr.formats.logs.side_scan import Layout, SideScanLog, Trace
+from sonar_atr.formats.logs.sonar_fields import KNOT_M_S, MAX_RANGE_M, floats, view_rows, weighted
 
 MAX_CHANNELS = 256
 _METRES_A_DEGREE = 111_195
@@ -36,7 +29,8 @@ _CHANNEL_START = struct.Struct("<H24xH14xI")
 def _length(data: bytes, at: int) -> int:
     channels, length = _START.unpack_from(data, at)
     is_ping = data[at + 2] == 0
-    return 0 if is_ping and (length < 256 or channels > MAX_CHANNELS) else int(length)
+    least = xtf.PING.itemsize if is_ping else _START.size
+    return 0 if length < least or (is_ping and channels > MAX_CHANNELS) else int(length)
 
 
 class _Channel(NamedTuple):
@@ -57,7 +51,7 @@ class XtfLog(SideScanLog):
     """Triton XTF, revision 42 and earlier."""
 
     format = "XTF"
-    _framing = Framing(struct.pack("<H", xtf.MAGIC), _START.size, _length)
+    _framing = Framing(mark(rb"\xce\xfa"), _START.size, _length)
     _head_bytes = xtf.PING.itemsize
 
     @staticmethod
@@ -124,7 +118,8 @@ class XtfLog(SideScanLog):
         self, record: memoryview, choose: Callable[[int, int], int]
     ) -> _KnownLayout | None:
         at, traces, used = xtf.PING.itemsize, [], set()
-        pattern = "<4xH250x"  # Reads all that the layout depends on, to check the next ping by.
+        # All that the layout depends on, to check the next pings by: as a struct, and as bytes.
+        pattern, signature = "<4xH250x", [0, 1, 2, 4, 5, 10, 11, 12, 13]
         for place in range(record[4] | record[5] << 8):
             if at + xtf.PING_CHANNEL.itemsize > len(record):
                 return None
@@ -143,12 +138,13 @@ class XtfLog(SideScanLog):
                 traces.append(
                     Trace(channel.band, channel.side, hertz, at, data_at, samples, channel.encoding)
                 )
+            signature += [at, at + 1, *range(at + 42, at + 46)]
             at = data_at + samples * size
             pattern += f"H40xI{18 + samples * size}x"
         if at > len(record):
             return None
         read = struct.Struct(pattern).unpack_from
-        layout = Layout(tuple(traces), len(record)) if traces else None
+        layout = Layout(tuple(traces), len(record), signature) if traces else None
         return _KnownLayout(read, read(record), layout)
 
     def _swath(self, rows: Array, trace: Trace) -> Swath:
@@ -159,11 +155,9 @@ class XtfLog(SideScanLog):
         if samples.dtype.kind == "f":
             with np.errstate(invalid="ignore"):
                 samples = np.where(np.abs(samples) < 1e24, samples, 0).astype(np.float32)
-        if trace.side == "port":
-            samples = samples[:, ::-1]
         speed = floats(view_rows(rows, 0, xtf.PING)[:, 0]["sound_speed"], 650, 1700)
         start_m, range_m = _ranges(header, speed)
-        samples = weighted(samples, header["weight"])
+        samples = weighted(samples, header["weight"], mirror=trace.side == "port")
         return Swath(trace.side, trace.frequency_hz, samples, start_m, range_m)
 
     def _navigation(self, heads: Array) -> Navigation:
@@ -194,7 +188,7 @@ class XtfLog(SideScanLog):
             y=position[1],
             heading_deg=heading_deg % 360,
             altitude_m=floats(head["altitude"], 0, 12_000),
-            speed_m_s=np.where(np.isnan(knots), ship_knots, knots) * xtf.KNOT_M_S,
+            speed_m_s=np.where(np.isnan(knots), ship_knots, knots) * KNOT_M_S,
             layback_m=layback_m,
             in_degrees=in_degrees,
             at_towfish=at_towfish,

@@ -1,6 +1,6 @@
 """The fields of Triton's eXtended Triton Format (XTF) that side-scan needs."""
 
-from sonar_atr.formats.logs.side_scan import fields
+from sonar_atr.formats.logs.sonar_fields import fields
 
 FILE_FORMAT = 0x7B
 MAGIC = 0xFACE
@@ -8,7 +8,6 @@ HEADER_STEP = 1024
 SIDE_CODES = {"port": 1, "starboard": 2}
 BATHYMETRY = 3
 DEGREES = 3
-KNOT_M_S = 1852 / 3600
 
 FILE_HEADER = fields(
     256,

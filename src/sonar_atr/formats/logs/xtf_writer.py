@@ -10,7 +10,7 @@ from sonar_atr.core.errors import SonarError
 from sonar_atr.core.files import PathLike, written_whole
 from sonar_atr.core.waterfall import Navigation, Swath, Waterfall
 from sonar_atr.formats.logs import xtf_layout as xtf
-from sonar_atr.formats.logs.side_scan import view_rows
+from sonar_atr.formats.logs.sonar_fields import KNOT_M_S, view_rows
 
 _HALF_SOUND_SPEED_M_S = 750
 _SAMPLE_FORMATS = {"uint8": 8, "uint16": 3, "uint32": 2, "float32": 5}
@@ -107,7 +107,7 @@ def _put_navigation(head: Array, navigation: Navigation) -> None:
         "y": navigation.y,
         "heading": navigation.heading_deg,
         "altitude": navigation.altitude_m,
-        "knots": navigation.speed_m_s / xtf.KNOT_M_S,
+        "knots": navigation.speed_m_s / KNOT_M_S,
     }
     if not navigation.at_towfish:
         values |= {"ship_x": navigation.x, "ship_y": navigation.y, "layback": navigation.layback_m}

@@ -1,15 +1,15 @@
-"""Logs of ready-made pictures, which record no geometry: plain images and video."""
+"""A plain image, as a log of one frame."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from sonar_atr.core.frames import Frame
-from sonar_atr.formats.images import read_image
+from sonar_atr.formats.images import image_size, read_image
 from sonar_atr.formats.logs.base import FrameLog
 
 
 class ImageLog(FrameLog):
-    """A plain image, as a log of one frame."""
+    """PNG, JPEG, BMP, or a TIFF with no georeference."""
 
     format = "image"
     kind = "image"
@@ -19,5 +19,5 @@ class ImageLog(FrameLog):
             yield Frame(read_image(self.path))
 
     def _describe(self) -> dict[str, Any]:
-        image = read_image(self.path)
-        return {"frames": 1, "width_px": image.shape[1], "height_px": image.shape[0]}
+        width, height = image_size(self.path)
+        return {"frames": 1, "width_px": width, "height_px": height}

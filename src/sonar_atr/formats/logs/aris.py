@@ -1,0 +1,86 @@
+"""Sound Metrics ARIS recordings (DDF version 5)."""
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.frames import PolarScan
+from sonar_atr.formats.logs.base import known_time
+from sonar_atr.formats.logs.framing import Framing, mark, records
+from sonar_atr.formats.logs.recorded_frames import RecordedFrames, Shot
+
+_HEADER_BYTES = 1024
+_BEAMS = dict(enumerate([48] * 2 + [96] * 3 + [64] * 3 + [128] * 4, start=1))
+"""By ping mode."""
+_BEAM_FITS = {
+    (False, 48): (16.090, -3.331, 0.820),
+    (False, 96): (16.322, -3.262, 0.757),
+    (False, 64): (15.008, -0.059, -0.061),
+    (False, 128): (15.132, -0.065, -0.054),
+    (True, 48): (7.510, -0.128, -0.045),
+    (True, 96): (7.591, -0.125, -0.049),
+}
+"""By telephoto lens and beams: degrees = a u + b u^3 + c u^5, within 0.07 of the maker's tables."""
+_FREQUENCIES_HZ = {0: (1.1e6, 1.8e6), 1: (1.8e6, 3e6), 2: (0.7e6, 1.2e6)}
+"""Low and high, by system type: ARIS 1800, 3000 and 1200."""
+_FIELDS = struct.Struct("<4xQ160x2d248x2I8xI8xfI4x3I")
+_SIZE = struct.Struct("<436xI28xI")
+
+
+def _length(data: bytes, at: int) -> int:
+    mode, samples = _SIZE.unpack_from(data, at)
+    return int(_HEADER_BYTES + _BEAMS[mode] * samples) if mode in _BEAMS and samples else 0
+
+
+# A frame has no magic number. Its mark is a small ping mode and sample period, a sound speed
+# of 512 to 2,048 m/s and a 16-bit sample count.
+_FRAMING = Framing(
+    mark(rb".{436}[\x01-\x0c]\0\0\0.{13}\0\0\0.{8}...\x44..\0\0"), _SIZE.size, _length
+)
+
+
+class ArisLog(RecordedFrames):
+    """Frames are counted from the file itself, as its header's count is stale after a crash."""
+
+    format = "ARIS"
+    _first_place = _HEADER_BYTES
+
+    @staticmethod
+    def recognises(start: bytes) -> bool:
+        return start.startswith(b"DDF\x05")
+
+    def _shots(self, place: int) -> Iterator[tuple[int, Shot]]:
+        with self._opened() as file:
+            for at, record in records(file, _FRAMING, place, self.note):
+                try:
+                    yield at, _decode(record)
+                except ValueError as error:
+                    self.note(f"skipped a damaged frame at byte {at:,}: {error}")
+
+
+def _decode(record: memoryview) -> Shot:
+    time_us, lat, lon, mode, high, period_us, sound_speed, count, delay_us, lens, system = (
+        _FIELDS.unpack_from(record)
+    )
+    beams = _BEAMS[mode]
+    samples = np.frombuffer(record, np.uint8, offset=_HEADER_BYTES).reshape(count, beams)
+    # The header's own window fields are about 1% off.
+    ranges_m = (delay_us + np.arange(count, dtype=float) * period_us) * 1e-6 * sound_speed / 2
+    has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat != 0 or lon != 0)
+    time_s = known_time(time_us / 1e6)
+    return Shot(
+        PolarScan(samples[:, ::-1], ranges_m, _bearings_deg(bool(lens), beams)),  # Beam 0 is right.
+        time_s=time_s,
+        is_utc=time_s is not None,
+        frequency_hz=_FREQUENCIES_HZ.get(system, (None, None))[bool(high)],
+        lat=lat if has_fix else None,
+        lon=lon if has_fix else None,
+    )
+
+
+def _bearings_deg(telephoto: bool, beams: int) -> Array:
+    a, b, c = _BEAM_FITS.get((telephoto, beams)) or _BEAM_FITS[False, beams]
+    u = np.linspace(-1, 1, beams)
+    return a * u + b * u**3 + c * u**5
