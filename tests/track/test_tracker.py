@@ -69,7 +69,8 @@ def test_known_geometry_by_hand():
     assert (vehicle.x_m, vehicle.y_m, vehicle.z_m, vehicle.yaw_deg) == pytest.approx(
         (40, -32, 0, 90), abs=1e-4
     )
-    assert track.covariance[1, 1] > 3 * track.covariance[0, 0]  # The hull lies across the view.
+    # The unknown elevation blurs the range most.
+    assert abs(np.linalg.eigh(track.covariance)[1][:, 1]) == pytest.approx((0.6, 0.8), abs=0.03)
     assert json.loads(json.dumps(track.as_json(), allow_nan=False))["vehicle"]["y_m"] == -32
 
 
@@ -203,10 +204,10 @@ def test_heading_is_filtered_across_north(bow):
 
 def test_poses_hold_tracks_through_violent_turns_and_covariance_is_honest():
     rng = np.random.default_rng(4)
-    places = np.array([[40.0, -4, 0], [40, 4, 0]])
+    places = np.array([[40.0, -4, 3], [40, 4, 3]])
     tracker, surprises, history = Tracker(), [], []
     for i in range(100):
-        pose = Pose(0.15 * i, 0, rng.uniform(-25, 25))
+        pose = Pose(0.15 * i, 0, rng.uniform(-25, 25), altitude_m=3)
         boxes = [
             seen_from(pose, place + np.array([*rng.normal(0, [0.4, 0.15]), 0]), 0)
             for place in places

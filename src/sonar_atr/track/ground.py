@@ -9,6 +9,7 @@ from sonar_atr.core.geometry import Geometry
 from sonar_atr.track.poses import Mounting, Pose, rotation
 
 _STEEPEST = 0.95  # Sine of the steepest look at the seabed. Nearer echoes are in the water.
+_ELEVATION_SD_DEG = 15.0
 
 
 class Ground:
@@ -88,6 +89,16 @@ class Ground:
         steps = [self.to_plane(x_px + step, y_px), self.to_plane(x_px, y_px + step)]
         linear = (np.array(steps) - here).T / step
         return np.column_stack([linear, here - linear @ (x_px, y_px)])
+
+    def elevation_error(self, point: Array) -> Array:
+        """One standard deviation, as a vector, of what an unknown elevation does to a point."""
+        if self._height is not None or self.fan is None or not self.is_metric:
+            return np.zeros(2)
+        north, east, down = self.in_space(point) - self.sonar
+        level, spread = math.hypot(north, east), math.radians(_ELEVATION_SD_DEG)
+        shortfall = level * (1 - math.cos(spread)) + abs(down) * math.sin(spread) / 2
+        error: Array = np.array([east, -north]) * shortfall / max(level, 1e-9)
+        return error
 
     def sees(self, point: Array, margin: float) -> bool:
         """Whether a point may be in view, or within `margin` of it."""

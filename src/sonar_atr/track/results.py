@@ -95,7 +95,12 @@ def describe(target: Estimate, ground: Ground) -> Track:
         known |= {"range_px": range_px, "bearing_deg": bearing_deg}
         if ground.is_metric:
             known |= {"range_m": range_px * ground.pixel} | _navigation(target, ground)
-    lasting = _LASTING_ERROR * centre_error(box, ground.pixel)
+    lasting = np.column_stack(
+        [
+            _LASTING_ERROR * centre_error(box, ground.pixel),
+            ground.elevation_error(target.place.value),
+        ]
+    )
     axes = np.array([direction(ground.heading_deg), direction(ground.heading_deg + 90)])
     total = sum(target.votes.values())
     return Track(
