@@ -8,7 +8,8 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.waterfall import Navigation, Side, Swath
 from sonar_atr.formats.logs.framing import Framing, mark
-from sonar_atr.formats.logs.side_scan import Layout, SideScanLog, Trace
+from sonar_atr.formats.logs.ping_records import Layout, Trace
+from sonar_atr.formats.logs.side_scan import SideScanLog
 from sonar_atr.formats.logs.sonar_fields import (
     KNOT_M_S,
     MAX_RANGE_M,
@@ -63,6 +64,7 @@ class JsfLog(SideScanLog):
 
     format = "JSF"
     _framing = Framing(mark(rb"\x01\x16"), _MESSAGE.size, _length)
+    _ping_number_at = slice(24, 28)
     _head_bytes = _SAMPLES_AT
 
     @classmethod
@@ -73,9 +75,6 @@ class JsfLog(SideScanLog):
     def occurs_in(cls, start: bytes) -> bool:
         first_ping = mark(rb"\x01\x16..P\0.[\x14-\x16][\0\x01]").search(start)
         return first_ping is not None and cls._framing.occurs_in(start[first_ping.start() :])
-
-    def _ping_number(self, record: memoryview) -> bytes:
-        return bytes(record[24:28])
 
     def _layout(self, record: memoryview) -> Layout | None:
         kind, subsystem, channel, _ = _MESSAGE.unpack_from(record)

@@ -1,4 +1,4 @@
-"""Side-scan logs: joining records into pings, and pings into blocks. Formats only decode."""
+"""Side-scan logs: streaming pings in blocks, from any ping on. Formats only decode."""
 
 import math
 from abc import abstractmethod
@@ -14,10 +14,17 @@ from sonar_atr.core.waterfall import Navigation, Side, Swath, Waterfall
 from sonar_atr.formats.logs.base import Hints, Log, Spans
 from sonar_atr.formats.logs.bookmarks import Bookmarks, bookmarks_of
 from sonar_atr.formats.logs.framing import Framing, records
+from sonar_atr.formats.logs.ping_records import (
+    HOLD_PINGS,
+    Layout,
+    Rows,
+    Trace,
+    fill_pings,
+    group_pings,
+)
 
 BLOCK_PINGS = 512
 BLOCK_BYTES = 4 << 20
-_HOLD_PINGS = 8
 _LEAST_ALIKE = 32
 
 
@@ -53,40 +60,8 @@ class Ping:
         return float(self.swaths[0].slant_range_m[0])
 
 
-class Trace(NamedTuple):
-    """Where one channel lies in a record. Channels of one `band` are two sides of one sonar."""
-
-    band: int
-    side: Side
-    frequency_hz: float | None
-    header_at: int
-    samples_at: int
-    samples: int
-    encoding: str
-
-
-class Layout:
-    """The channels of a record. Records that are laid out alike share one Layout.
-
-    Records that agree in the bytes at `signature` are laid out alike.
-    """
-
-    def __init__(
-        self, traces: tuple[Trace, ...], length: int, signature: Sequence[int] = ()
-    ) -> None:
-        self.traces, self.length, self.signature = traces, length, signature
-        self.channels = tuple(sorted((trace.band, trace.side) for trace in traces))
-        self.bands = frozenset(trace.band for trace in traces)
-
-
-class _RawPing(NamedTuple):
-    offset: int
-    head: memoryview
-    parts: list[tuple[Layout, memoryview]]
-
-
 class _Run(NamedTuple):
-    """Pings that are laid out alike, as rows of bytes."""
+    """Pings that are laid out alike, as rows of bytes. The next run overwrites them."""
 
     heads: Array
     parts: list[tuple[Layout, Array]]
@@ -98,6 +73,7 @@ class SideScanLog(Log):
     kind = "side-scan"
     _framing: ClassVar[Framing]
     _head_bytes: ClassVar[int]
+    _ping_number_at: ClassVar[slice]
     _first_byte = 0
 
     def __init__(self, path: Path, hints: Hints) -> None:
@@ -107,9 +83,6 @@ class SideScanLog(Log):
     @abstractmethod
     def _layout(self, record: memoryview) -> Layout | None:
         """None for a record with no side-scan in it. Raises ValueError for a damaged one."""
-
-    @abstractmethod
-    def _ping_number(self, record: memoryview) -> bytes: ...
 
     @abstractmethod
     def _navigation(self, heads: Array) -> Navigation:
@@ -162,7 +135,7 @@ class SideScanLog(Log):
 
     def _runs(self, start: int) -> Iterator[_Run]:
         marks = bookmarks_of(self.path, BLOCK_PINGS // 2)
-        index, first_offset = marks.before(start - _HOLD_PINGS, self._first_byte)
+        index, first_offset = marks.before(start - HOLD_PINGS, self._first_byte)
         offset: int | None = first_offset
         while offset is not None:
             for layout, rows in self._alike(offset):
@@ -175,7 +148,7 @@ class SideScanLog(Log):
     def _alike(self, offset: int) -> Iterator[tuple[Layout, Array]]:
         """The fast way, while the file holds nothing but records of one layout, one a ping.
 
-        The rows are overwritten by the next. The last record before a change is left unread.
+        The last record before a change is left unread.
         """
         with self._opened() as file:
             try:
@@ -203,105 +176,43 @@ class SideScanLog(Log):
         self, first: int, offset: int, start: int, marks: Bookmarks
     ) -> Generator[_Run, None, tuple[int, int | None]]:
         """Record by record. Returns the ping and offset at which the fast way may work again."""
-        run: list[_RawPing] = []
-        shape: list[Layout] = []
-        room = end = 0
-        for index, ping in enumerate(self._raw_pings(offset), first):
-            if not index % _LEAST_ALIKE:
-                marks.add(index, ping.offset)
-            if index < start:
-                continue
-            layouts = [layout for layout, _ in ping.parts]
-            if layouts != shape or len(run) >= room or ping.offset > end:
-                if run:
-                    yield self._joined(run)
-                    is_unbroken = ping.offset - run[0].offset == len(run) * shape[0].length
-                    if is_unbroken and layouts == shape and len(run) >= _LEAST_ALIKE:
-                        return index, ping.offset
-                # Records keep the bytes around them alive, so a run may span only so many.
-                run, shape, room, end = [], layouts, _room(layouts), ping.offset + 8 * BLOCK_BYTES
-            run.append(ping)
-        if run:
-            yield self._joined(run)
+        shape: tuple[Layout, ...] = ()
+        heads, slots = Rows(self._head_bytes, BLOCK_PINGS), list[Rows]()
+        count = room = 0
+
+        def run() -> _Run:
+            parts = [(layout, rows.take(count)) for layout, rows in zip(shape, slots, strict=True)]
+            return _Run(heads.take(count) if len(parts) > 1 else parts[0][1], parts)
+
+        with self._opened() as file:
+            found = records(file, self._framing, offset, self.note)
+            pings = group_pings(found, self._layout, self._ping_number_at, self.note)
+            for index, (at, head, layouts, parts) in enumerate(fill_pings(pings, self.note), first):
+                if not index % _LEAST_ALIKE:
+                    marks.add(index, at)
+                if index < start:
+                    continue
+                if layouts != shape or count == room:
+                    if count:
+                        yield run()
+                    if layouts != shape:
+                        shape, room = layouts, _room(layouts)
+                        slots = [Rows(layout.length, room) for layout in layouts]
+                    elif count >= _LEAST_ALIKE and at - offset == count * shape[0].length:
+                        return index, at
+                    count, offset = 0, at
+                if len(parts) > 1:
+                    heads.put(count, head[: self._head_bytes])
+                for slot, part in enumerate(parts):
+                    slots[slot].put(count, part)
+                count += 1
+        if count:
+            yield run()
         return 0, None
 
-    def _joined(self, run: list[_RawPing]) -> _Run:
-        parts = [
-            (layout, _rows([ping.parts[slot][1] for ping in run]))
-            for slot, (layout, _) in enumerate(run[0].parts)
-        ]
-        if len(parts) == 1:
-            return _Run(parts[0][1], parts)
-        return _Run(_rows([ping.head[: self._head_bytes] for ping in run]), parts)
 
-    def _raw_pings(self, offset: int) -> Iterator[_RawPing]:
-        """Pings with every channel: one that a ping lacks is held over from the pings before.
-
-        That keeps blocks whole when one frequency pings less often than the other.
-        """
-        held: dict[Any, tuple[int, tuple[Layout, memoryview]]] = {}
-        halved: _RawPing | None = None
-        for index, ping in enumerate(self._grouped(offset)):
-            if halved:
-                self.note("some pings lack one side: the ping before stands in for it")
-                yield halved
-                halved = None
-            for part in ping.parts:
-                held[part[0].channels] = index, part
-            if len(held) > 1:
-                fresh = [layout for layout, _ in ping.parts]
-                taken = {channel for layout in fresh for channel in layout.channels}
-                for key, (seen, part) in list(held.items()):
-                    if seen < index and index - seen <= _HOLD_PINGS and taken.isdisjoint(key):
-                        ping.parts.append(part)
-                        taken.update(key)
-                        if any(part[0].bands & layout.bands for layout in fresh):
-                            halved = ping
-                    elif seen < index:
-                        del held[key]
-                ping.parts.sort(key=lambda part: part[0].channels)
-            if not halved:
-                yield ping
-        if halved:
-            self.note(f"skipped the last ping, at byte {halved.offset:,}: it lacks one side")
-
-    def _grouped(self, offset: int) -> Iterator[_RawPing]:
-        """Records joined into pings, as sides and frequencies may each have their own record."""
-        ping: _RawPing | None = None
-        with self._opened() as file:
-            for at, record in records(file, self._framing, offset, self.note):
-                try:
-                    layout = self._layout(record)
-                except ValueError as error:
-                    self.note(f"skipped a damaged ping at byte {at:,}: {error}")
-                    continue
-                if layout is None:
-                    continue
-                if ping and ping.parts[0][0] is not layout and self._joins(ping, layout, record):
-                    ping.parts.append((layout, record))
-                    continue
-                if ping:
-                    yield ping
-                ping = _RawPing(at, record, [(layout, record)])
-        if ping:
-            yield ping
-
-    def _joins(self, ping: _RawPing, layout: Layout, record: memoryview) -> bool:
-        for other, other_record in ping.parts:
-            if other.bands & layout.bands and (
-                any(channel in other.channels for channel in layout.channels)
-                or self._ping_number(record) != self._ping_number(other_record)
-            ):
-                return False
-        return True
-
-
-def _room(layouts: list[Layout]) -> int:
-    return min(BLOCK_PINGS, BLOCK_BYTES // sum(layout.length for layout in layouts))
-
-
-def _rows(parts: list[memoryview]) -> Array:
-    return np.frombuffer(bytearray().join(parts), np.uint8).reshape(len(parts), -1)
+def _room(layouts: Sequence[Layout]) -> int:
+    return min(BLOCK_PINGS, max(BLOCK_BYTES // sum(layout.length for layout in layouts), 1))
 
 
 def _one_row(swath: Swath, row: int) -> Swath:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +15,12 @@ from sonar_atr.core.waterfall import Navigation, Side, Swath
 from sonar_atr.formats.logs import xtf_layout as xtf
 from sonar_atr.formats.logs.base import Hints
 from sonar_atr.formats.logs.framing import Framing, mark, records
-from sonar_atr.formats.logs.side_scan import Layout, SideScanLog, Trace
-from sonar_atr.formats.logs.sonar_fields import KNOT_M_S, MAX_RANGE_M, floats, view_rows, weighted
+from sonar_atr.formats.logs.ping_records import Layout, Trace
+from sonar_atr.formats.logs.side_scan import SideScanLog
+from sonar_atr.formats.logs.sonar_fields import MAX_RANGE_M, floats, view_rows, weighted
+from sonar_atr.formats.logs.xtf_navigation import navigation
 
 MAX_CHANNELS = 256
-_METRES_A_DEGREE = 111_195
 _MAX_LAYOUTS = 1024
 _SIDES: dict[int, Side] = {1: "port", 2: "starboard"}
 _IBM_FLOAT = ">u4"  # A mark only: the bytes are little-endian like all others.
@@ -52,6 +54,7 @@ class XtfLog(SideScanLog):
 
     format = "XTF"
     _framing = Framing(mark(rb"\xce\xfa"), _START.size, _length)
+    _ping_number_at = slice(28, 32)
     _head_bytes = xtf.PING.itemsize
 
     @staticmethod
@@ -73,9 +76,12 @@ class XtfLog(SideScanLog):
         if self._framing.measure(start, xtf.HEADER_STEP):  # Some writers never grow the header.
             self._first_byte = xtf.HEADER_STEP
         room = (min(self._first_byte, len(start)) - 256) // xtf.CHANNEL.itemsize
-        self._channels = _channel_table(np.frombuffer(start, xtf.CHANNEL, room, 256), count)
+        table = np.frombuffer(start, xtf.CHANNEL, room, xtf.FILE_HEADER.itemsize)
+        self._channels = _channel_table(table, count)
         if not any(channel.side for channel in self._channels):
             raise FileError(path, "this XTF log has no side-scan channel (port or starboard)")
+        if (table["correction"][: len(self._channels)] == xtf.GROUND_RANGE).all():
+            self.note("already corrected for slant range: positions near the track may be off")
         self._layouts: dict[bytes, list[_KnownLayout]] = {}
         self._lowest_number = self._numbering()
 
@@ -88,8 +94,19 @@ class XtfLog(SideScanLog):
         from_one = all(first > 0 for _, first in starts)
         return int(from_one and any(sum(start) > len(self._channels) for start in starts))
 
-    def _ping_number(self, record: memoryview) -> bytes:
-        return bytes(record[28:32])
+    @cached_property
+    def _port_is_far_first(self) -> bool:
+        """Nearly every writer stores port far to near. The first pings show one that does not."""
+        run = next(self._runs(0))
+        sides = {
+            trace.side: _stored(rows[:: max(len(rows) // 16, 1)].copy(), trace)
+            for layout, rows in run.parts
+            for trace in layout.traces
+        }
+        if len(sides) == 2 and _is_port_near_first(sides["port"], sides["starboard"]):
+            self.note("port is stored near to far, which is unusual: read that way")
+            return False
+        return True
 
     def _layout(self, record: memoryview) -> Layout | None:
         if record[2]:
@@ -149,50 +166,14 @@ class XtfLog(SideScanLog):
 
     def _swath(self, rows: Array, trace: Trace) -> Swath:
         header = view_rows(rows, trace.header_at, xtf.PING_CHANNEL)[:, 0]
-        samples = view_rows(rows, trace.samples_at, trace.encoding, trace.samples)
-        if trace.encoding == _IBM_FLOAT:
-            samples = _from_ibm(samples.view("<u4"))
-        if samples.dtype.kind == "f":
-            with np.errstate(invalid="ignore"):
-                samples = np.where(np.abs(samples) < 1e24, samples, 0).astype(np.float32)
         speed = floats(view_rows(rows, 0, xtf.PING)[:, 0]["sound_speed"], 650, 1700)
         start_m, range_m = _ranges(header, speed)
-        samples = weighted(samples, header["weight"], mirror=trace.side == "port")
+        mirror = trace.side == "port" and self._port_is_far_first
+        samples = weighted(_stored(rows, trace), header["weight"], mirror=mirror)
         return Swath(trace.side, trace.frequency_hz, samples, start_m, range_m)
 
     def _navigation(self, heads: Array) -> Navigation:
-        head = view_rows(heads, 0, xtf.PING)[:, 0]
-        sensor, ship = _position(head["x"], head["y"]), _position(head["ship_x"], head["ship_y"])
-        layback_m = floats(head["layback"], -2e4, 2e4)
-        position = np.where(np.isnan(sensor), ship, sensor)
-        in_degrees = self._in_degrees
-        too_large = (np.abs(position) > 360).any(axis=0)
-        if in_degrees and len(head) > 2 and 2 * too_large.sum() > np.isfinite(position[0]).sum():
-            self.note("the header says degrees, but the positions are too large: read as metres")
-            in_degrees = False
-        elif in_degrees:
-            position[:, too_large] = np.nan
-        at_towfish = _is_apart(sensor, ship, layback_m, in_degrees)
-        if at_towfish:
-            position[:, np.isnan(sensor[0])] = np.nan
-
-        heading_deg = floats(head["heading"], -360, 720)
-        name = "heading" if np.isfinite(heading_deg).any() else "ship_heading"
-        heading_deg = floats(head[name], -360, 720)
-        if np.isfinite(heading_deg).any():  # Among other headings, a 0 with a fix is due north.
-            heading_deg[(head[name].view("<u4") == 0) & np.isfinite(position[0])] = 0
-        knots, ship_knots = floats(head["knots"], 0, 100), floats(head["ship_knots"], 0, 100)
-        return Navigation(
-            time_s=_times(head),
-            x=position[0],
-            y=position[1],
-            heading_deg=heading_deg % 360,
-            altitude_m=floats(head["altitude"], 0, 12_000),
-            speed_m_s=np.where(np.isnan(knots), ship_knots, knots) * KNOT_M_S,
-            layback_m=layback_m,
-            in_degrees=in_degrees,
-            at_towfish=at_towfish,
-        )
+        return navigation(view_rows(heads, 0, xtf.PING)[:, 0], self._in_degrees, self.note)
 
 
 def _channel_table(table: Array, count: int) -> list[_Channel]:
@@ -216,6 +197,16 @@ def _channel_table(table: Array, count: int) -> list[_Channel]:
 def _hertz(frequency: float) -> float | None:
     """Writers give kilohertz or hertz. No side-scan works under 5 kHz or over 5 MHz."""
     return None if frequency <= 0 else frequency * 1000.0 if frequency < 5000 else float(frequency)
+
+
+def _stored(rows: Array, trace: Trace) -> Array:
+    samples = view_rows(rows, trace.samples_at, trace.encoding, trace.samples)
+    if trace.encoding == _IBM_FLOAT:
+        samples = _from_ibm(samples.view("<u4"))
+    if samples.dtype.kind != "f":
+        return samples
+    with np.errstate(invalid="ignore"):
+        return np.where(np.abs(samples) < 1e24, samples, 0).astype(np.float32)
 
 
 def _from_ibm(words: Array) -> Array:
@@ -242,36 +233,21 @@ def _ranges(header: Array, sound_speed: Array) -> tuple[Array, Array]:
     return start, far
 
 
-def _position(x: Array, y: Array) -> Array:
-    """(2, n) x and y; NaN where both are 0 or either is impossible."""
-    position = np.array([x, y])
-    with np.errstate(invalid="ignore"):
-        position[:, ~((np.abs(position) < 1e9).all(axis=0) & position.any(axis=0))] = np.nan
-    return position
+def _is_port_near_first(port: Array, starboard: Array) -> bool:
+    """Whether port, as stored, clearly has starboard's profile rather than its mirror image.
 
-
-def _is_apart(sensor: Array, ship: Array, layback_m: Array, in_degrees: bool) -> bool:
-    """Whether the recorder has already moved the sensor's position away from the ship's.
-
-    By the specification a layback is still to be applied to the sensor's position. Recorders
-    that apply it themselves log the ship's position beside the result.
+    Both sides start with the dark water column and fade alike with range.
     """
-    east, north = sensor - ship
-    if in_degrees:
-        east = east * np.cos(np.radians(sensor[1])) * _METRES_A_DEGREE
-        north = north * _METRES_A_DEGREE
-    apart_m = np.hypot(east, north)
-    is_apart = apart_m > np.fmax(1.0, np.abs(layback_m) / 4)
-    return bool(2 * is_apart.sum() > np.isfinite(apart_m).sum())
-
-
-def _times(head: Array) -> Array:
-    year, month, day, hour, minute, second, hundredths = (
-        head[name].astype(np.int64)
-        for name in ("year", "month", "day", "hour", "minute", "second", "hundredths")
-    )
-    days = ((year - 1970) * 12 + month - 1).astype("M8[M]").astype("M8[D]").astype(float) + day - 1
-    valid = (year >= 1970) & (year < 2200) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
-    valid &= (hour < 24) & (minute < 60) & (second <= 60) & (hundredths <= 100)
-    seconds = days * 86_400 + hour * 3600 + minute * 60 + second + hundredths / 100
-    return np.where(valid, seconds, np.nan)
+    count = len(port)
+    if count < 16 or port.shape != starboard.shape or port.shape[1] < 128:
+        return False
+    bins = [
+        side[:, : side.shape[1] // 64 * 64].reshape(count, 64, -1) for side in (port, starboard)
+    ]
+    profiles = np.array([np.median(side.mean(axis=2, dtype=float), axis=0) for side in bins])
+    spreads = profiles.std(axis=1)
+    if not (spreads > np.abs(profiles).mean(axis=1) / 5).all():
+        return False
+    first, second = (profiles - profiles.mean(axis=1, keepdims=True)) / spreads[:, None]
+    as_stored, mirrored = (first * second).mean(), (first[::-1] * second).mean()
+    return bool(as_stored > 0.9 and mirrored < 0.4)

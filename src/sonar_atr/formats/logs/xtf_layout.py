@@ -8,6 +8,7 @@ HEADER_STEP = 1024
 SIDE_CODES = {"port": 1, "starboard": 2}
 BATHYMETRY = 3
 DEGREES = 3
+GROUND_RANGE = 2
 
 FILE_HEADER = fields(
     256,

@@ -1,0 +1,79 @@
+"""Time, position and heading from XTF ping headers."""
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.waterfall import Navigation
+from sonar_atr.formats.logs.framing import Note
+from sonar_atr.formats.logs.sonar_fields import KNOT_M_S, floats
+
+_METRES_A_DEGREE = 111_195
+
+
+def navigation(head: Array, in_degrees: bool, note: Note) -> Navigation:
+    """The sensor's values, or the ship's where the sensor has none."""
+    sensor, ship = _position(head["x"], head["y"]), _position(head["ship_x"], head["ship_y"])
+    layback_m = floats(head["layback"], -2e4, 2e4)
+    position = np.where(np.isnan(sensor), ship, sensor)
+    too_large = (np.abs(position) > 360).any(axis=0)
+    if in_degrees and len(head) > 2 and 2 * too_large.sum() > np.isfinite(position[0]).sum():
+        note("the header says degrees, but the positions are too large: read as metres")
+        in_degrees = False
+    elif in_degrees:
+        position[:, too_large] = np.nan
+    at_towfish = _is_apart(sensor, ship, layback_m, in_degrees)
+    if at_towfish:
+        position[:, np.isnan(sensor[0])] = np.nan
+
+    heading_deg = floats(head["heading"], -360, 720)
+    name = "heading" if np.isfinite(heading_deg).any() else "ship_heading"
+    heading_deg = floats(head[name], -360, 720)
+    if np.isfinite(heading_deg).any():  # Among other headings, a 0 with a fix is due north.
+        heading_deg[(head[name].view("<u4") == 0) & np.isfinite(position[0])] = 0
+    knots, ship_knots = floats(head["knots"], 0, 100), floats(head["ship_knots"], 0, 100)
+    return Navigation(
+        time_s=_times(head),
+        x=position[0],
+        y=position[1],
+        heading_deg=heading_deg % 360,
+        altitude_m=floats(head["altitude"], 0, 12_000),
+        speed_m_s=np.where(np.isnan(knots), ship_knots, knots) * KNOT_M_S,
+        layback_m=layback_m,
+        in_degrees=in_degrees,
+        at_towfish=at_towfish,
+    )
+
+
+def _position(x: Array, y: Array) -> Array:
+    """(2, n) x and y; NaN where both are 0 or either is impossible."""
+    position = np.array([x, y])
+    with np.errstate(invalid="ignore"):
+        position[:, ~((np.abs(position) < 1e9).all(axis=0) & position.any(axis=0))] = np.nan
+    return position
+
+
+def _is_apart(sensor: Array, ship: Array, layback_m: Array, in_degrees: bool) -> bool:
+    """Whether the recorder has already moved the sensor's position away from the ship's.
+
+    By the specification a layback is still to be applied to the sensor's position. Recorders
+    that apply it themselves log the ship's position beside the result.
+    """
+    east, north = sensor - ship
+    if in_degrees:
+        east = east * np.cos(np.radians(sensor[1])) * _METRES_A_DEGREE
+        north = north * _METRES_A_DEGREE
+    apart_m = np.hypot(east, north)
+    is_apart = apart_m > np.fmax(1.0, np.abs(layback_m) / 4)
+    return bool(2 * is_apart.sum() > np.isfinite(apart_m).sum())
+
+
+def _times(head: Array) -> Array:
+    year, month, day, hour, minute, second, hundredths = (
+        head[name].astype(np.int64)
+        for name in ("year", "month", "day", "hour", "minute", "second", "hundredths")
+    )
+    days = ((year - 1970) * 12 + month - 1).astype("M8[M]").astype("M8[D]").astype(float) + day - 1
+    valid = (year >= 1970) & (year < 2200) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    valid &= (hour < 24) & (minute < 60) & (second <= 60) & (hundredths <= 100)
+    seconds = days * 86_400 + hour * 3600 + minute * 60 + second + hundredths / 100
+    return np.where(valid, seconds, np.nan)
