@@ -1,0 +1,80 @@
+"""Running a scan's models on a sheet: detectors or the model-free finder, then classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.contacts import Sighting
+from sonar_atr.core.frames import Frame
+from sonar_atr.core.modelfile import StoredModel
+from sonar_atr.core.targets import CLUTTER, UNKNOWN, Detection
+from sonar_atr.detect import anomaly
+from sonar_atr.detect.base import Detector
+from sonar_atr.detect.suppress import suppress
+from sonar_atr.survey.sheets import Sheet
+
+if TYPE_CHECKING:
+    from sonar_atr.classify import Classifier
+
+MAX_SIGHTINGS = 20_000
+"""A file keeps its best so many, which bounds a scan's memory."""
+
+
+class Finder:
+    """The models of a scan. With no detector among them, it finds whatever stands out."""
+
+    def __init__(self, models: Sequence[StoredModel], threshold: float | None) -> None:
+        self.detectors = [model for model in models if isinstance(model, Detector)]
+        self.classifiers = [cast("Classifier", m) for m in models if m.kind == "classifier"]
+        self._asked = threshold
+        own = min((model.threshold_ for model in self.detectors), default=anomaly.THRESHOLD)
+        self.threshold = own if threshold is None else threshold
+
+    @property
+    def resolution_m(self) -> float | None:
+        """The finest pixel that a detector was trained on."""
+        return min(filter(None, (model.resolution_m_ for model in self.detectors)), default=None)
+
+    def detect(self, frame: Frame, share: float = 1.0) -> list[Detection]:
+        """One detection an object, best first, down to `share` of the threshold."""
+        if not self.detectors:
+            return list(anomaly.find_anomalies(frame, max(share, 0.9) * self.threshold))
+        found = [
+            model.detect(
+                frame, threshold=share * (model.threshold_ if self._asked is None else self._asked)
+            )
+            for model in self.detectors
+        ]
+        return found[0] if len(found) == 1 else suppress(one for some in found for one in some)
+
+    def sightings(self, sheet: Sheet, detections: Sequence[Detection]) -> list[Sighting]:
+        """Detections of a sheet, measured and named."""
+        chips = [sheet.chip(detection) for detection in detections if self.classifiers]
+        return self.named([sheet.sighting(one, one.score) for one in detections], chips)
+
+    def named(self, sightings: list[Sighting], chips: Sequence[Array]) -> list[Sighting]:
+        """Each sighting with the label of the first classifier that does not reject its chip."""
+        if not self.classifiers or not sightings:
+            return sightings
+        labels, scores = [UNKNOWN] * len(chips), [sighting.score for sighting in sightings]
+        for classifier in self.classifiers:
+            verdicts = classifier.verdicts(chips)
+            labels = [
+                verdict.label if label == UNKNOWN else label
+                for label, verdict in zip(labels, verdicts, strict=True)
+            ]
+            classes = [str(name) for name in classifier.classes_]
+            if CLUTTER in classes:
+                scores = (1 - classifier.predict_proba(chips)[:, classes.index(CLUTTER)]).tolist()
+        return [
+            replace(sighting, label=label, score=score)
+            for sighting, label, score in zip(sightings, labels, scores, strict=True)
+        ]
+
+
+def best_of(sightings: Sequence[Sighting], notes: set[str]) -> list[Sighting]:
+    """At most MAX_SIGHTINGS, best first."""
+    if len(sightings) > MAX_SIGHTINGS:
+        notes.add(f"only the best {MAX_SIGHTINGS:,} contacts were kept")
+    return sorted(sightings, key=lambda sighting: -sighting.score)[:MAX_SIGHTINGS]

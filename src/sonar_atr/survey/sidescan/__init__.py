@@ -1,0 +1,1 @@
+"""Side-scan pings to corrected pictures of the seabed, and those to sightings."""

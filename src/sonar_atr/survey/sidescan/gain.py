@@ -1,0 +1,78 @@
+"""How loud plain seabed is at each range, angle and ping, so that it can be divided out."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.survey.smoothing import running_median, smoothed
+
+_STEPS = 128
+_ROWS = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Gain:
+    """Three float32 factors whose product brings plain seabed to 1.
+
+    `by_range` spans 0 to the longest slant range. `by_angle` spans altitude / slant range from
+    0 to 1. `by_ping` is 0 for a ping that heard nothing.
+    """
+
+    by_range: Array
+    by_angle: Array
+    by_ping: Array
+
+
+def fit_gain(slant: Array, altitude_bins: Array) -> Gain:
+    """The gain of one side, from (pings, bins) echoes that are NaN where there are none.
+
+    Spreading, absorption and the recorder's own gain follow range; the beam pattern and the
+    seabed's backscatter follow angle. Both are fitted, so that a change of altitude leaves no
+    bands. Cells far from the fit lose their weight: a wreck must not darken its own columns.
+    """
+    pings, bins = slant.shape
+    cells = cv2.resize(slant, (_STEPS, pings), interpolation=cv2.INTER_AREA)
+    steepness = altitude_bins[:, None] * (_STEPS / bins) / (np.arange(_STEPS) + 0.5)
+    on_seabed = (cells > 0) & (steepness < 1)
+    if not on_seabed.any():
+        flat = np.ones(_STEPS, np.float32)
+        return Gain(flat, flat, np.zeros(pings, np.float32))
+    level = np.log(np.where(on_seabed, cells, 1))
+    angles = np.minimum(steepness * _STEPS, _STEPS - 1).astype(np.intp)
+
+    rows = np.flatnonzero(on_seabed.any(axis=1))
+    rows = rows[:: max(1, len(rows) // (2 * _ROWS))]
+    row, at_range = np.nonzero(on_seabed[rows])
+    at_angle, levels = angles[rows[row], at_range], level[rows[row], at_range]
+    by_range, by_angle = np.zeros(_STEPS), np.zeros(_STEPS)
+    weights = np.ones(len(levels))
+    for sigma, tolerance in ((6.0, 1.0), (3.0, 0.8), (2.0, 0.6), (1.0, 0.6), (1.0, 0.6)):
+        for table, index in ((by_angle, at_angle), (by_range, at_range)):
+            left = levels - by_range[at_range] - by_angle[at_angle]
+            table += _smooth_mean(index, left, weights, sigma)
+        weights = 1 / (1 + (left / tolerance) ** 2) ** 2
+
+    # The upper quartile of a ping stays put under a long shadow, and drops if the ping does.
+    left = np.sort(np.where(on_seabed, level - by_range - by_angle[angles], np.inf), axis=1)
+    count = on_seabed.sum(axis=1)
+    heard = count > 0
+    loudness = left[heard, 3 * (count[heard] - 1) // 4]
+    excess = loudness - running_median(loudness, 4)
+    by_ping = np.zeros(pings, np.float32)
+    by_ping[heard] = np.where(excess > -1.5, np.exp(-np.maximum(excess, -1.5)), 0)
+    middle = by_angle.mean()
+    factors = (
+        np.exp(-table).astype(np.float32) for table in (by_range + middle, by_angle - middle)
+    )
+    return Gain(next(factors), next(factors), by_ping)
+
+
+def _smooth_mean(index: Array, values: Array, weights: Array, sigma: float) -> Array:
+    """The weighted mean of `values` at each index, smoothed, and continued where there are none."""
+    total = smoothed(np.bincount(index, weights * values, _STEPS), sigma)
+    share = smoothed(np.bincount(index, weights, _STEPS), sigma)
+    known = np.flatnonzero(share > 1e-9)
+    mean: Array = np.interp(np.arange(_STEPS), known, total[known] / share[known])
+    return mean
