@@ -89,7 +89,7 @@ def _fit_fan(echo: Array) -> Fan | None:
     cols = np.flatnonzero(hull[widest])
     tops = hull[:, cols].argmax(axis=0)
     arc = np.hypot(cols + 0.5 - apex_x, tops - apex_y)[tops > 0]
-    if len(arc) < 8 or np.percentile(abs(arc - np.median(arc)), 80) > 2 * slack:
+    if len(arc) < max(8, len(cols) / 4) or np.percentile(abs(arc - np.median(arc)), 80) > 2 * slack:
         return None
     near_px = np.hypot(*(outline[:, 0] + 0.5 - (apex_x, apex_y)).T).min()
     return Fan(*map(float, (apex_x, apex_y, fov_deg, np.median(arc), near_px)))
