@@ -55,9 +55,10 @@ def test_frames_are_seeded(sonar):
     assert not np.array_equal(few[1].load().image, other[1].load().image)
 
 
-def test_hulls_keep_to_the_sector_of_headings():
-    made = simulate.frames(30, shapes="hull", headings_deg=(200, 260), targets=1)
-    headings = [frame.targets[0].heading_deg for frame in made]
+@pytest.mark.parametrize("sector_deg", [(200, 260), (330, 30), (-30, 30)])
+def test_hulls_keep_to_the_sector_of_headings(sector_deg):
+    made = simulate.frames(30, shapes="hull", headings_deg=sector_deg, targets=1)
+    headings = [(frame.targets[0].heading_deg - sector_deg[0] + 200) % 360 for frame in made]
     assert 198 < min(headings) < 210
     assert 250 < max(headings) < 262
 

@@ -33,11 +33,13 @@ def frames(
 ) -> list[LabelledFrame]:
     """`n` 8-bit frames of `size` rows and columns, each rendered when it is loaded.
 
-    A side-scan frame is a starboard swath in ground range. A forward-looking one is a fan in
-    slant range, as wide as the columns allow. Each frame draws its seabed from `seabed`, and holds
-    from `targets[0]` to `targets[1]` objects, clear of each other's shadows, and `rocks` unlabelled
-    rocks. Shapes take turns, so classes are balanced. `headings_deg` are clockwise from image-up.
-    Only the hull has a bow. Frame i is the same whatever `n` is.
+    A side-scan frame is a starboard swath in ground range. A forward-looking one is a fan in slant
+    range, as wide as the columns allow up to 130 degrees, and shrunk to 1,024 pixels if larger.
+
+    Each frame draws its seabed from `seabed`, and holds from `targets[0]` to `targets[1]` objects,
+    clear of each other's shadows, and `rocks` unlabelled rocks. Shapes take turns, so classes are
+    balanced. `headings_deg` are clockwise from image-up. Only the hull has a bow. Frame i is the
+    same whatever `n` is.
     """
     names = shape_names(shapes)
     fewest, most = (targets, targets) if isinstance(targets, int) else targets

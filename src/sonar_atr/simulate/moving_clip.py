@@ -53,8 +53,10 @@ def clip(
     Every object is wholly in view for the first 4 seconds. One that the fan's edge cuts later
     is among that frame's `ignored` boxes.
     """
-    if n < 1 or rate_hz <= 0 or targets < 0:
-        raise UsageError("a clip needs at least 1 frame, a rate above 0 and 0 or more targets")
+    if not (n >= 1 and rate_hz > 0 and targets >= 0 and math.isfinite(speed_m_s + turn_deg_s)):
+        raise UsageError(
+            "a clip needs a frame, a rate above 0, finite motion and 0 or more targets"
+        )
     names = shape_names(shapes)
     rng = np.random.default_rng(seed)
     view = FanView.random(size, resolution_m, rng)
@@ -69,9 +71,7 @@ def clip(
             heading_deg=(view.heading_deg + turn_deg_s / rate_hz) % 360,
         )
     wanted = [names[i % len(names)] for i in range(targets)]
-    bodies = place(
-        wanted, [views[0], views[: math.ceil(4 * rate_hz)][-1]], headings_deg, rng, targets
-    )
+    bodies = place(wanted, views[: math.ceil(4 * rate_hz)], headings_deg, rng, targets)
     clutter = scatter_rocks(rocks, partial(views[0].random_ground, rng), bodies, rng)
     scene = Scene(random_seabed(seabed, rng), (*bodies, *clutter))
 

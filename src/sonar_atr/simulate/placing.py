@@ -6,7 +6,7 @@ import numpy as np
 
 from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.errors import UsageError
-from sonar_atr.simulate.shapes import Body, Span, random_body
+from sonar_atr.simulate.shapes import Body, Span, random_body, random_heading
 from sonar_atr.simulate.views import View
 
 TRIES = 300
@@ -19,13 +19,15 @@ def place(
     rng: np.random.Generator,
     fewest: int,
 ) -> list[Body]:
-    """Bodies wholly in all views and out of each other's shadows: those that fit, or `fewest`."""
+    """Bodies wholly in all views and clear of others' shadows: all that fit, `fewest` or more."""
     view = views[0]
     bodies: list[Body] = []
     taken: list[OrientedBox] = []
     for shape in shapes:
         for _ in range(TRIES):
-            body = random_body(shape, rng, *view.random_ground(rng), rng.uniform(*headings_deg))
+            body = random_body(
+                shape, rng, *view.random_ground(rng), random_heading(headings_deg, rng)
+            )
             points = body.points()
             shadow = view.shadow_of(points)
             shown = np.r_[points, 0.7 * points + 0.3 * shadow]  # The shadow's far part may be cut.
@@ -38,6 +40,8 @@ def place(
                     OrientedBox(box.x, box.y, box.length + 12, box.width + 12, box.angle_deg)
                 )
                 break
+        else:
+            break
     if len(bodies) < fewest:
         raise UsageError(
             f"only {len(bodies)} of {fewest} objects fit in the frame: ask for fewer, "

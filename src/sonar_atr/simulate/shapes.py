@@ -86,6 +86,14 @@ def shape_names(shapes: str | Sequence[str]) -> tuple[str, ...]:
     return names
 
 
+def random_heading(sector_deg: Span, rng: np.random.Generator) -> float:
+    """A heading in the sector that runs clockwise from its first angle to its second."""
+    first, last = sector_deg
+    if not math.isfinite(last - first):
+        raise UsageError(f"headings must be finite angles, not {sector_deg}")
+    return rng.uniform(first, last if last >= first else first + (last - first) % 360)
+
+
 def random_body(
     shape: str, rng: np.random.Generator, east_m: float, north_m: float, heading_deg: float
 ) -> Body:

@@ -9,7 +9,14 @@ from sonar_atr.core.threads import map_threads
 from sonar_atr.simulate.echoes import Scene
 from sonar_atr.simulate.receiver import Receiver
 from sonar_atr.simulate.seabed import SEABEDS, Seabed, random_seabed
-from sonar_atr.simulate.shapes import Body, Span, random_body, shape_names, sized_body
+from sonar_atr.simulate.shapes import (
+    Body,
+    Span,
+    random_body,
+    random_heading,
+    shape_names,
+    sized_body,
+)
 from sonar_atr.simulate.views import SwathView
 
 MAIN_SHAPES = ("block", "cone", "cylinder", "sphere")
@@ -43,7 +50,7 @@ def chips(
 
     def chip(index: int) -> Array:
         rng = np.random.default_rng([seed, index])
-        ground_m, heading_deg = rng.uniform(*_GROUND_RANGE_M), rng.uniform(*headings_deg)
+        ground_m, heading_deg = rng.uniform(*_GROUND_RANGE_M), random_heading(headings_deg, rng)
         body = random_body(labels[index], rng, ground_m, 0, heading_deg)
         view = _window(body, side_m, size, rng)
         return view.picture(Scene(random_seabed(seabed, rng), (body,)), rng)
