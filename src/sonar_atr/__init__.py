@@ -1,0 +1,53 @@
+"""Find, name, measure and position objects in side-scan and forward-looking sonar data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from sonar_atr.core.errors import SonarError as SonarError
+    from sonar_atr.core.frames import Frame as Frame
+    from sonar_atr.core.geometry import Fan as Fan
+    from sonar_atr.core.geometry import Geometry as Geometry
+    from sonar_atr.formats.logs import open_log as open  # noqa: F401
+    from sonar_atr.track import Mounting as Mounting
+    from sonar_atr.track import Pose as Pose
+    from sonar_atr.track import Tracker as Tracker
+    from sonar_atr.workflows.classify import classify_files as classify_files
+    from sonar_atr.workflows.demo import demo as demo
+    from sonar_atr.workflows.evaluate import evaluate as evaluate_model  # noqa: F401
+    from sonar_atr.workflows.info import info as info
+    from sonar_atr.workflows.models import load as load
+    from sonar_atr.workflows.scan import scan as scan
+    from sonar_atr.workflows.train import train as train
+
+# Imported on first use, so that `--help` and light calls do not wait for NumPy, Numba or JAX.
+_HOMES = {
+    "Fan": "core.geometry:Fan",
+    "Frame": "core.frames:Frame",
+    "Geometry": "core.geometry:Geometry",
+    "Mounting": "track:Mounting",
+    "Pose": "track:Pose",
+    "SonarError": "core.errors:SonarError",
+    "Tracker": "track:Tracker",
+    "classify_files": "workflows.classify:classify_files",
+    "demo": "workflows.demo:demo",
+    "evaluate_model": "workflows.evaluate:evaluate",
+    "info": "workflows.info:info",
+    "load": "workflows.models:load",
+    "open": "formats.logs:open_log",
+    "scan": "workflows.scan:scan",
+    "train": "workflows.train:train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module, attribute = _HOMES[name].split(":")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return ["__version__", *_HOMES]

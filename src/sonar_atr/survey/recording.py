@@ -40,6 +40,11 @@ def enrol(store: Store, paths: Sequence[Path]) -> list[int]:
                     (name, whole, relative),
                 ).lastrowid
             ids.append(known[whole])
+        for file_id, path in connection.execute(
+            "SELECT id, path FROM files WHERE error NOT NULL"
+        ).fetchall():
+            if not Path(path).exists():  # A mistyped or deleted file is not reported for ever.
+                connection.execute("UPDATE files SET error = NULL WHERE id = ?", [file_id])
     return ids
 
 
@@ -81,12 +86,19 @@ def record_failure(store: Store, file_id: int, cause: str) -> None:
         connection.execute("UPDATE files SET error = ? WHERE id = ?", (_text(cause), file_id))
 
 
-def publish(store: Store) -> None:
-    """Merge all results into contacts. Those at an earlier contact's place take its id."""
+def publish(store: Store) -> set[int]:
+    """Merge all results into contacts. Those at an earlier contact's place take its id.
+
+    Returns the ids of the files whose bytes, settings or navigation differ from before.
+    """
     with store.database.transaction(write=True) as connection:
         if not connection.execute("SELECT 1 FROM results WHERE pending").fetchone():
-            return
+            return set()
         _follow_moved_files(connection)
+        changed = connection.execute(
+            "SELECT file FROM results GROUP BY file "
+            "HAVING count(DISTINCT sha256 || json_remove(recipe, '$.models')) > 1"
+        ).fetchall()
         connection.execute(
             "UPDATE contacts SET chip = "
             "(SELECT chip FROM sightings WHERE id = json_extract(contacts.sightings, '$[0]')) "
@@ -98,6 +110,7 @@ def publish(store: Store) -> None:
         )
         connection.execute("UPDATE results SET pending = 0 WHERE pending")
         _write_contacts(connection)
+        return {file_id for (file_id,) in changed}
 
 
 def _follow_moved_files(connection: sqlite3.Connection) -> None:

@@ -1,0 +1,3 @@
+from sonar_atr.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""Naming chip files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sonar_atr.classify import Verdict
+from sonar_atr.core.errors import FileError
+from sonar_atr.core.files import PathLike, written_whole
+from sonar_atr.core.progress import progress
+from sonar_atr.formats.folders import files_under, unique_stems
+from sonar_atr.formats.images import IMAGE_SUFFIXES, read_image
+from sonar_atr.workflows.models import as_model
+
+_BATCH = 256
+
+
+@dataclass
+class Classified:
+    """The verdict on each chip that could be read, and the error of each that could not."""
+
+    files: list[Path] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    failures: list[FileError] = field(default_factory=list)
+
+    def table(self) -> tuple[list[str], Iterator[list[object]]]:
+        """The columns and rows that `sonar-atr classify` prints."""
+        details = list(self.verdicts[0].details) if self.verdicts else []
+        rows: Iterator[list[object]] = (
+            [file, v.label, v.best_class, *(round(x, 4) for x in (v.score, *v.details.values()))]
+            for file, v in zip(self.files, self.verdicts, strict=True)
+        )
+        return ["file", "label", "best_class", "score", *details], rows
+
+
+def classify_files(
+    model: Any, chips: Iterable[PathLike], *, explain: PathLike | None = None
+) -> Classified:
+    """Classify image files, and all the images under folders, with a model or its file.
+
+    `explain` is a folder for a picture of each chip's evidence.
+    """
+    classifier = as_model(model, "classifier")
+    result = Classified()
+    files = []
+    for path in map(Path, chips):
+        try:
+            files += _images_under(path) if path.is_dir() else [path]
+        except FileError as error:
+            result.failures.append(error)
+    for start in progress(range(0, len(files), _BATCH), "Classifying"):
+        images = []
+        for file in files[start : start + _BATCH]:
+            try:
+                images.append(read_image(file))
+                result.files.append(file)
+            except FileError as error:
+                result.failures.append(error)
+        result.verdicts += classifier.verdicts(images)
+    if explain is not None:
+        from sonar_atr.report.explanation import explanation_png
+
+        stems = unique_stems(file.name for file in result.files)
+        for file, stem in progress(list(zip(result.files, stems, strict=True)), "Explaining"):
+            with written_whole(Path(explain, f"{stem}.explained.png")) as draft:
+                draft.write_bytes(explanation_png(classifier.explain(read_image(file))))
+    return result
+
+
+def _images_under(folder: Path) -> list[Path]:
+    images = [file for file in files_under(folder) if file.suffix.lower() in IMAGE_SUFFIXES]
+    if not images:
+        raise FileError(folder, "holds no PNG, JPEG, TIFF or BMP image")
+    return images

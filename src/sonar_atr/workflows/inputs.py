@@ -1,0 +1,94 @@
+"""Turning the files and folders that a user names into the inputs of a scan."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sonar_atr.core.errors import FileError
+from sonar_atr.core.files import PathLike, visible_entries
+from sonar_atr.formats.images import IMAGE_SUFFIXES
+from sonar_atr.formats.logs import is_bag_folder
+from sonar_atr.survey.database import STORE_NAME
+from sonar_atr.survey.store import holds_store
+
+MODELS_FOLDER = "scan-models"
+VIDEO_FOLDER = "annotated"
+LABELS_FOLDER = "exported-labels"
+
+
+@dataclass(frozen=True)
+class Input:
+    """A log, a picture, or with `rate_hz` a folder of pictures that form a clip.
+
+    One that was not `named`, only found in a folder, may be a stray file, and is then passed over.
+    """
+
+    path: Path
+    named: bool = True
+    rate_hz: float | None = None
+
+    def parts(self) -> list[Path]:
+        """The files that hold its data."""
+        if not self.path.is_dir():
+            return [self.path]
+        entries = visible_entries(self.path)
+        return list(filter(is_picture if self.rate_hz else Path.is_file, entries))
+
+    def stamp(self) -> tuple[int, str]:
+        """Its size in bytes, and a text that changes whenever it does."""
+        try:
+            stats = [part.stat() for part in self.parts()]
+        except (OSError, FileError):
+            return 0, ""  # Scanning it will tell why.
+        marks = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+        return sum(size for size, _ in marks), hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+
+
+def sha256_of(paths: Iterable[PathLike]) -> str:
+    """The hash of the files' bytes, end to end."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with Path(path).open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def find_inputs(paths: Iterable[PathLike], rate_hz: float | None = None) -> list[Input]:
+    """Each input once, in natural order, with folders searched all the way down."""
+    found: dict[Path, Input] = {}
+    walked: set[Path] = set()
+    for path in map(Path, paths):
+        for item in _within(path, rate_hz, walked) if _is_plain_folder(path) else [Input(path)]:
+            found.setdefault(item.path.resolve(), item)
+    return list(found.values())
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and not is_bag_folder(path)
+
+
+def _within(folder: Path, rate_hz: float | None, walked: set[Path]) -> Iterator[Input]:
+    if folder.resolve() in walked:  # A link may lead back up the tree.
+        return
+    walked.add(folder.resolve())
+    try:
+        entries = visible_entries(folder)
+    except FileError:
+        yield Input(folder)  # It fails again when it is scanned, and is reported then.
+        return
+    if holds_store(folder):
+        ours = (STORE_NAME, MODELS_FOLDER, VIDEO_FOLDER, LABELS_FOLDER)
+        entries = [entry for entry in entries if not entry.name.startswith(ours)]
+    if rate_hz and any(map(is_picture, entries)):
+        yield Input(folder, rate_hz=rate_hz)
+        entries = [entry for entry in entries if not is_picture(entry)]
+    for entry in entries:
+        if _is_plain_folder(entry):
+            yield from _within(entry, rate_hz, walked)
+        elif entry.is_file() or entry.is_dir() or not entry.exists():  # Not a pipe or a device.
+            yield Input(entry, named=False)

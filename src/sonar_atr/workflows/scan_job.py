@@ -1,0 +1,72 @@
+"""Scanning one input, as a worker does it."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sonar_atr.core.contacts import FileScan
+from sonar_atr.core.errors import FileError, SonarError
+from sonar_atr.core.modelfile import ModelState, StoredModel
+from sonar_atr.formats.logs import NotALog
+from sonar_atr.survey.scan_file import scan_file, scan_sequence
+from sonar_atr.survey.settings import ScanSettings
+from sonar_atr.workflows.inputs import Input, sha256_of
+
+
+@dataclass(frozen=True)
+class Job:
+    file_id: int
+    input: Input
+    settings: ScanSettings
+    video: Path | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A scan and its input's hash, or why there is none. A stray file has neither."""
+
+    scan: FileScan | None = None
+    sha256: str = ""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """The work of a scan. Its models travel to other processes as they would to a file."""
+
+    models: tuple[StoredModel, ...]
+
+    def __call__(self, job: Job) -> Outcome:
+        try:
+            return Outcome(self._scan(job), sha256_of(job.input.parts()))
+        except NotALog as error:
+            return Outcome(error=error.cause if job.input.named else None)
+        except FileError as error:
+            return Outcome(error=error.cause if Path(error.path) == job.input.path else str(error))
+        except (SonarError, OSError) as error:
+            return Outcome(error=str(error))
+        except MemoryError:
+            return Outcome(error="not enough memory to scan it")
+        except Exception as error:  # Even a fault of ours must not cost the rest of a survey.
+            return Outcome(error=f"a fault in sonar-atr, please report it: {error!r}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, ([(type(model), model.state()) for model in self.models],)
+
+    def _scan(self, job: Job) -> FileScan:
+        source, on_frame = job.input, None
+        with ExitStack() as stack:
+            if job.video:
+                from sonar_atr.report.video import annotated_video
+
+                on_frame = stack.enter_context(annotated_video(job.video, source.rate_hz))
+            if source.rate_hz:
+                return scan_sequence(
+                    source.parts(), source.rate_hz, self.models, job.settings, on_frame=on_frame
+                )
+            return scan_file(source.path, self.models, job.settings, on_frame=on_frame)
+
+
+def _rebuilt(states: list[tuple[type[StoredModel], ModelState]]) -> Scanner:
+    return Scanner(tuple(kind.from_state(state) for kind, state in states))

@@ -1,0 +1,76 @@
+"""Training the right kind of model on whatever the user has."""
+
+from pathlib import Path
+from typing import Any
+
+from sonar_atr import classify, detect
+from sonar_atr.core.errors import FileError, SonarError, UsageError
+from sonar_atr.core.files import PathLike
+from sonar_atr.core.modelfile import is_model_file
+from sonar_atr.formats.chips import read_chips
+from sonar_atr.formats.labels import holds_labels
+from sonar_atr.survey.store import holds_store
+from sonar_atr.workflows.models import new_model
+
+
+def train(
+    data: PathLike,
+    method: str | None = None,
+    *,
+    pretrained: bool | PathLike | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+) -> Any:
+    """A classifier from class folders, a detector from labelled frames, or either from reviews.
+
+    `pretrained` adds frozen features: True for the default backbone, or its hub name or folder.
+    With `out`, the model is also saved there.
+    """
+    if not Path(data).exists():
+        raise FileError(data, "no such file or folder")
+    if out is not None:
+        _check_destination(Path(out))
+    if pretrained is True:
+        from sonar_atr.features.pretrained import DEFAULT_BACKBONE
+
+        pretrained = DEFAULT_BACKBONE
+    backbone = str(pretrained) if pretrained else None
+    if holds_store(data):
+        from sonar_atr.workflows.teach import train_on_reviews
+
+        model = train_on_reviews(data, method=method, pretrained=backbone, seed=seed)
+    else:
+        model = _train_on_files(data, method, backbone, seed)
+    if out is not None:
+        model.save(out)
+    return model
+
+
+def _train_on_files(data: PathLike, method: str | None, backbone: str | None, seed: int) -> Any:
+    family = detect if holds_labels(data) else classify
+    model = new_model(method or family.DEFAULT_METHOD, pretrained=backbone, seed=seed)
+    if model.method not in family.METHODS:
+        holds = "labelled frames" if family is detect else "no label file"
+        raise UsageError(
+            f"{data}: {model.method} trains a {model.kind}, but this holds {holds}: "
+            f"choose from {', '.join(family.METHODS)}"
+        )
+    try:
+        if family is classify:
+            chips = read_chips(data)
+            return model.fit(chips.chips, chips.labels)
+        from sonar_atr.workflows.labelled import read_labelled
+
+        return model.fit(read_labelled(data))
+    except (FileError, UsageError):
+        raise
+    except SonarError as error:
+        raise FileError(data, error) from error
+
+
+def _check_destination(out: Path) -> None:
+    """Fail now rather than after training, and never replace a user's labels or log."""
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder: name the model's file, such as {out / 'my.model'}")
+    if out.is_file() and out.stat().st_size and not is_model_file(out):
+        raise FileError(out, "exists and is not a model, so it was not replaced")
