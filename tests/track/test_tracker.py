@@ -248,6 +248,22 @@ def test_a_track_survives_lost_poses_a_new_range_and_a_clock_set_back():
     assert [tracks[0].range_m for tracks in history[2:]] == pytest.approx([20] * 9)
 
 
+@pytest.mark.parametrize("speed_m_s", [0.5, 2])
+def test_fixes_that_come_once_a_second_do_not_break_a_small_targets_track(speed_m_s):
+    tracker = Tracker()
+    history = [
+        tracker.add(
+            [found(500, 200 + speed_m_s * i, 8, 4, 90)],
+            METRIC,
+            i / 10,
+            (speed_m_s * (i // 10), 0, 0),
+        )
+        for i in range(100)
+    ]
+    assert ids(history) == {1}
+    assert history[-1][0].hits == 100
+
+
 def test_a_long_gap_ends_tracks():
     tracker = Tracker(confirm_after=1)
     tracker.add([found(500, 300)], METRIC, 0)

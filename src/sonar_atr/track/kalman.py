@@ -32,6 +32,10 @@ class Kalman:
         self._state = move @ self._state
         self._covariance = move @ self._covariance @ move.T + noise
 
+    def widen(self, sd: float) -> None:
+        """Allow for a jump in the values."""
+        self._covariance[: self._n, : self._n] += np.eye(self._n) * sd**2
+
     def update(self, measured: Array, noise: Array) -> None:
         """Take in a measurement of the values, whose error has the covariance `noise`."""
         gain = np.linalg.solve(self.covariance + noise, self._covariance[: self._n]).T

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import SonarError, UsageError
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Fan, Geometry
@@ -63,6 +64,7 @@ class Tracker:
         self._targets: list[Estimate] = []
         self._ground: Ground | None = None
         self._time_s: float | None = None
+        self._velocity: Array | None = None
         self._last_id = 0
         self._fan: Fan | None = None
         self._shape: tuple[int, ...] = ()
@@ -128,10 +130,22 @@ class Tracker:
             self._targets = [target for target in self._targets if not target.is_lost]
             for target in self._targets:
                 target.move_to(old, ground)
+        jump_m = self._jump_m(old, ground, step_s)
         for target in self._targets:
             target.predict(step_s, ground)
+            if not target.is_lost:
+                target.place.widen(jump_m)
         if step_s > 5 * self.lost_after_s:  # After such a gap, a prediction fits anything.
             self._targets = [target for target in self._targets if self._lose(target, ground)]
+
+    def _jump_m(self, old: Ground | None, new: Ground, step_s: float) -> float:
+        """How far the pose is from where its last speed led: a late fix moves every target."""
+        last, self._velocity = self._velocity, None
+        if old is None or not (old.is_fixed and new.is_fixed):
+            return 0.0
+        moved = new.vehicle - old.vehicle
+        self._velocity = moved / step_s if step_s else last
+        return 0.0 if last is None else float(np.linalg.norm(moved - last * step_s))
 
     def _continue_tracks(self, seen: list[Measurement], ground: Ground) -> list[Measurement]:
         """Update tracks with the detections that fit them. Returns those that may start a track."""
