@@ -19,7 +19,7 @@ from sonar_atr.cli import main
 from sonar_atr.core.errors import FileError, UsageError
 from sonar_atr.core.frames import Frame
 from sonar_atr.formats.images import write_image
-from sonar_atr.report.video import write_video
+from sonar_atr.report.video import annotated_video
 from sonar_atr.track.live import freshest
 from sonar_atr.track.pose_table import PoseTable
 from sonar_atr.workflows.track import track_lines
@@ -86,7 +86,9 @@ def test_a_video_shows_the_tracks_and_can_be_tracked(model, clip, tmp_path, capl
     tracker = sonar_atr.Tracker(sonar_atr.load(model))
     frames = [labelled.load() for labelled in clip.frames[:4]]
     pairs = [(frame, tracker.update(frame, frame.time_s)) for frame in frames]
-    write_video(tmp_path / "a.mp4", [*pairs, (Frame(np.ones((33, 77))), [])], 4)
+    with annotated_video(tmp_path / "a.mp4") as add:
+        for pair in [*pairs, (Frame(np.ones((33, 77))), [])]:
+            add(*pair)
     video = cv2.VideoCapture(str(tmp_path / "a.mp4"))
     coloured = [np.argwhere(np.ptp(video.read()[1], axis=2) > 80) for _ in range(5)]
     assert [len(pixels) > 100 for pixels in coloured] == [False, False, True, True, False]
@@ -95,6 +97,14 @@ def test_a_video_shows_the_tracks_and_can_be_tracked(model, clip, tmp_path, capl
     times = [line["time_s"] for line in track_lines(tmp_path / "a.mp4", model)]
     assert times == [0, 0.25, 0.5, 0.75, 1]
     assert caplog.text.count("its range is unknown") == 1
+
+
+@pytest.mark.parametrize(("count", "rate_hz"), [(0, 10), (1, 0.01), (9, 239.99), (9, 14.2857)])
+def test_a_video_holds_every_frame(tmp_path, count, rate_hz):
+    with annotated_video(tmp_path / "a.mp4", rate_hz) as add:
+        for _ in range(count):
+            add(Frame(np.zeros((9, 2001), np.uint16)), [])
+    assert [sonar_atr.info(file)["frames"] for file in tmp_path.iterdir()] == [count] * (count > 0)
 
 
 def test_the_ros_example_runs(model, clip, tmp_path, monkeypatch, capsys):

@@ -1,7 +1,8 @@
 """A clip with its tracks drawn in, as an MP4 file."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import cv2
 import numpy as np
@@ -15,34 +16,65 @@ from sonar_atr.track import Track
 
 _COLOURS = (ORANGE, GREEN, (90, 190, 255), (255, 120, 200), (240, 230, 80), (190, 160, 255))
 _SIDES_PX = (480, 1920)
+_OPENING_FRAMES = 6
+
+AddFrame = Callable[[Frame, Sequence[Track]], None]
 
 
-def write_video(
-    path: PathLike, frames: Iterable[tuple[Frame, Sequence[Track]]], rate_hz: float
-) -> None:
-    """Stream frames and their tracks to a video. Later frames are fitted into the first's size."""
-    frames = iter(frames)
-    first = next(frames, None)
-    if first is None:
-        raise FileError(path, "there are no frames to write")
-    shape = np.array(first[0].image.shape)
-    height, width = (
-        (2 * np.ceil(shape * np.clip(shape.max(), *_SIDES_PX) / shape.max() / 2))
-        .astype(int)
-        .tolist()
-    )
+@contextmanager
+def annotated_video(path: PathLike, rate_hz: float | None = None) -> Iterator[AddFrame]:
+    """Yield a function that adds a frame and its tracks. Without frames, no file is written.
+
+    The rate is `rate_hz`, else that of the first frames. Later frames are fitted into their size.
+    """
+    with ExitStack() as stack:
+        opening: list[tuple[Frame, Sequence[Track]]] = []
+        write: AddFrame | None = None
+
+        def start() -> None:
+            nonlocal write
+            frames = [frame for frame, _ in opening]
+            write = stack.enter_context(
+                _mp4(path, frames[0].image.shape, rate_hz or _rate_of(frames))
+            )
+            for pair in opening:
+                write(*pair)
+
+        def add(frame: Frame, tracks: Sequence[Track]) -> None:
+            if write is not None:
+                write(frame, tracks)
+                return
+            opening.append((frame, tracks))
+            if len(opening) == _OPENING_FRAMES:
+                start()
+
+        yield add
+        if opening and write is None:
+            start()
+
+
+def _rate_of(frames: Sequence[Frame]) -> float:
+    steps_s = np.diff([frame.time_s for frame in frames if frame.time_s is not None])
+    return float(1 / np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 10.0
+
+
+@contextmanager
+def _mp4(path: PathLike, shape: tuple[int, ...], rate_hz: float) -> Iterator[AddFrame]:
+    scale = float(np.clip(max(shape), *_SIDES_PX)) / max(shape)
+    height, width = (2 * math.ceil(side * scale / 2) for side in shape)
+    count = 0
+
+    def write(frame: Frame, tracks: Sequence[Track]) -> None:
+        nonlocal count
+        writer.write(cv2.cvtColor(annotated(frame, tracks, width, height), cv2.COLOR_RGB2BGR))
+        count += 1
+
     with written_whole(path) as draft:
-        # MPEG-4 part 2 is the one quick codec in every OpenCV wheel. It cannot time slower frames.
-        rate_hz = round(min(max(rate_hz, 0.1), 240), 2)
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
+        # MPEG-4 part 2 is the one quick codec in every OpenCV wheel. It takes only simple rates.
+        codec, rate_hz = cv2.VideoWriter.fourcc(*"mp4v"), round(min(max(rate_hz, 0.1), 240), 2)
         writer = cv2.VideoWriter(str(draft), cv2.CAP_FFMPEG, codec, rate_hz, (width, height))
-        count = 0
         try:
-            for frame, tracks in chain([first], frames):
-                writer.write(
-                    cv2.cvtColor(annotated(frame, tracks, width, height), cv2.COLOR_RGB2BGR)
-                )
-                count += 1
+            yield write
         finally:
             writer.release()
         # OpenCV reports no failed write, so see what arrived.
