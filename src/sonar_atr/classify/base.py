@@ -3,6 +3,7 @@
 The protocol is met by duck typing, since importing scikit-learn takes longer than naming a chip.
 """
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
@@ -143,8 +144,7 @@ class Classifier(StoredModel):
 
     def state(self) -> ModelState:
         self._require_fitted()
-        values = self.get_params().items()
-        plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in values}
+        plain = {key: _plain(value) for key, value in self.get_params().items()}
         return ModelState({"classes": self.classes_.tolist(), **plain}, self._arrays())
 
     @classmethod
@@ -238,3 +238,10 @@ def log_softmax(logits: Array) -> Array:
     """Log-probabilities along the last axis."""
     shifted = logits - logits.max(axis=-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+
+
+def _plain(setting: Any) -> Any:
+    """A setting as JSON holds it."""
+    if isinstance(setting, os.PathLike):
+        return os.fspath(setting)
+    return setting.item() if isinstance(setting, np.generic) else setting

@@ -9,7 +9,7 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.features.chips import resized, unit_rows
 
 _SIDE, _SLACK = 24, 2
-_ALIKE = 0.8
+_ALIKE = 0.75
 _FOLDS = 5
 
 
@@ -45,6 +45,14 @@ def held_out_folds(groups: Array, targets: Array, seed: int) -> Iterator[tuple[A
             loads[loads.argmin()] += sizes[i]
     for fold in np.unique(folds[folds >= 0]):
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+def balanced_sample(targets: Array, most: int, seed: int) -> Array:
+    """At most `most` indices, in order. Small classes stay whole; large ones are cut at random."""
+    rng, ranks = np.random.default_rng(seed), np.empty(len(targets))
+    for target in np.unique(targets):
+        ranks[targets == target] = rng.permutation(np.count_nonzero(targets == target))
+    return np.sort(np.argsort(ranks, kind="stable")[:most])
 
 
 def _likeness(chips: list[Array]) -> Array:

@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,3 +34,16 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool but not its threads.
     return ThreadPoolExecutor(threads, thread_name_prefix=_PREFIX)
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """A block in which BLAS keeps to one thread, for work that `map_threads` spreads itself."""
+    limit: AbstractContextManager[Any] = _libraries().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

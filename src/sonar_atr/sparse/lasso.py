@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import SonarError
 from sonar_atr.core.threads import map_threads, thread_count
-from sonar_atr.sparse.path import follow_paths
+from sonar_atr.sparse.path import follow_each, follow_paths
 
 TOLERANCE = 1e-7
 """The largest breach of the optimality conditions, relative to a signal's top correlation."""
 
 _MAX_GRAM_ATOMS = 4096
 _WORKING_SET = 128
+_SCOUTED_SIGNALS = 200  # Fewer do not repay the compiling of a float32 kernel.
 _SLIGHT = 1e-9
 
 
@@ -51,15 +52,21 @@ def homotopy(
     whole = len(atoms) <= min(_MAX_GRAM_ATOMS, 4 * _WORKING_SET * math.sqrt(len(batch)))
     solve = _on_whole_gram if whole else _on_working_sets
     codes, ends = solve(atoms, batch, spare, float(penalty), bool(positive))
-    missed = np.flatnonzero(~(ends[:, 1] <= TOLERANCE))
-    if len(missed):
-        warnings.warn(
-            f"homotopy did not converge for {len(missed)} of {len(batch)} signals (the first is "
-            f"row {missed[0]}): optimality is missed by {ends[missed, 1].max():.1e}",
-            RuntimeWarning,
-            stacklevel=2,
-        )
+    _report_misses(ends[:, 1])
     return codes
+
+
+def positive_codes(grams: Array, correlations: Array, penalty: float) -> Array:
+    """`homotopy` with x >= 0 for problems that each have their own small Gram matrix.
+
+    `grams` is float64 (..., k, k) and `correlations` is (..., k).
+    """
+    k = grams.shape[-1]
+    pulls = correlations.reshape(-1, k)
+    codes, ends = np.empty(pulls.shape), np.empty((len(pulls), 2))
+    follow_each(grams.reshape(-1, k, k), pulls, penalty, codes, ends)
+    _report_misses(ends[:, 1])
+    return codes.reshape(correlations.shape)
 
 
 def as_problem(dictionary: ArrayLike, signals: ArrayLike) -> tuple[Array, Array]:
@@ -82,38 +89,44 @@ def products(left: Array, right: Array) -> Array:
     return result
 
 
+def _report_misses(faults: Array) -> None:
+    missed = np.flatnonzero(~(faults <= TOLERANCE))
+    if len(missed):
+        warnings.warn(
+            f"homotopy did not converge for {len(missed)} of {len(faults)} signals (the first is "
+            f"row {missed[0]}): optimality is missed by {faults[missed].max():.1e}",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
 def _on_whole_gram(
     atoms: Array, signals: Array, spare: Array, penalty: float, positive: bool
 ) -> tuple[Array, Array]:
     gram, correlations = products(atoms, atoms), products(signals, atoms)
-    codes, ends = _on_threads(gram, correlations, spare, penalty, positive, min(atoms.shape))
-    if (missed := ~(ends[:, 1] <= TOLERANCE)).any():
-        # Atoms that differ by little more than rounding can derail a path. A ridge far under
-        # the tolerance tells them apart.
-        gram[np.diag_indices_from(gram)] *= 1 + _SLIGHT
-        codes[missed], ends[missed] = _on_threads(
-            gram, correlations[missed], spare[missed], penalty, positive, len(gram)
-        )
-        ends[missed, 1] += _SLIGHT * (
-            np.abs(codes[missed] * gram.diagonal()).max(axis=1)
-            / np.abs(correlations[missed]).max(axis=1)
-        )
-    return codes, ends
+    codes, ends = np.zeros(correlations.shape), np.full((len(signals), 2), np.inf)
 
+    def solve_those_over(fault: float, scout: Array, rank: int) -> Array:
+        def follow(rows: Array) -> None:
+            follow_paths(
+                gram, scout, correlations, spare, rows, penalty, positive, rank, codes, ends
+            )
 
-def _on_threads(
-    gram: Array, correlations: Array, spare: Array, penalty: float, positive: bool, rank: int
-) -> tuple[Array, Array]:
-    codes, ends = np.zeros(correlations.shape), np.zeros((len(spare), 2))
-    size = max(1, math.ceil(len(spare) / (8 * thread_count())))
+        rows = np.flatnonzero(~(ends[:, 1] <= fault))
+        if len(rows):
+            map_threads(follow, np.array_split(rows, min(len(rows), 8 * thread_count())))
+        return rows
 
-    def follow(start: int) -> None:
-        part = slice(start, start + size)
-        follow_paths(
-            gram, correlations[part], spare[part], penalty, positive, rank, codes[part], ends[part]
-        )
-
-    map_threads(follow, range(0, len(spare), size))
+    if len(signals) >= _SCOUTED_SIGNALS and np.isinf(spare).all():
+        with np.errstate(over="ignore", under="ignore"):
+            solve_those_over(0, gram.astype(np.float32), min(atoms.shape))
+    solve_those_over(1e-12, gram, min(atoms.shape))
+    # Atoms that differ by little more than rounding can derail a path. A ridge far under the
+    # tolerance tells them apart; what it costs in optimality is added to the fault.
+    gram.flat[:: len(gram) + 1] *= 1 + _SLIGHT
+    for row in solve_those_over(TOLERANCE, gram, len(gram)):
+        bias = _SLIGHT * np.abs(codes[row] * gram.diagonal()).max()
+        ends[row, 1] += bias / np.abs(correlations[row]).max()
     return codes, ends
 
 

@@ -17,32 +17,39 @@ _ROUNDING = 1e-13
 @kernel(fastmath=_FAST)
 def follow_paths(
     gram: Array,
+    scout: Array,
     correlations: Array,
     spare_energies: Array,
+    rows: Array,
     penalty: float,
     positive: bool,
     rank: int,
     codes: Array,
     ends: Array,
 ) -> None:
-    """Fill zeroed `codes` (n, atoms), and `ends` (n, 2) with the last penalty and the fault.
+    """Fill `rows` of `codes` (n, atoms) and of `ends` (n, 2): the last penalty and the fault.
 
     A path ends at `penalty`, or once it has explained the signal's spare energy. The fault is
     the worst breach of the optimality conditions, computed afresh, over the first penalty.
+    `scout` only finds the next kink. It is `gram`, or for speed a float32 copy, whose rounding
+    a last Newton step on the active atoms removes.
     """
     atoms = len(gram)
     factor = np.empty((rank + 1, (rank + 8) | 8))  # An odd stride spreads rows over the cache.
     active = np.empty(rank + 1, np.int64)
-    sign, half, slope, weight = np.empty((4, rank + 1))
-    left, rate, free, entry = np.empty((4, atoms))
+    short, long = np.empty((4, rank + 1)), np.empty((3, atoms))
+    sign, half, slope, weight = short[0], short[1], short[2], short[3]
+    left, free, entry = long[0], long[1], long[2]
+    rate, scouted = np.empty(atoms, scout.dtype), np.empty(rank + 1, scout.dtype)
     entry_bits = entry.view(np.int64)
 
-    for signal in range(len(correlations)):
+    for signal in rows:
         first = 0.0
         for j in range(atoms):
             left[j], rate[j], free[j] = correlations[signal, j], 0.0, 1.0
+            codes[signal, j] = 0.0
             first = max(first, left[j] if positive else abs(left[j]))
-        level, spare, count, blocked = first, spare_energies[signal], 0, False
+        level, spare, count, blocked = first, spare_energies[signal], np.int64(0), False
         for _ in range(100 + 50 * rank):
             if level <= penalty or spare <= 0:
                 break
@@ -85,22 +92,47 @@ def follow_paths(
                 active[count], sign[count], weight[count] = enters, side, 0.0
                 count += 1
             _back_substitute(factor, half, count, slope)
-            _combine(gram, active, slope, count, rate)
+            for i in range(count):
+                scouted[i] = slope[i]
+            _combine(scout, active, scouted, count, rate)
 
         if spare > 0:
             level = min(level, penalty)
+        _combine(gram, active, weight, count, left)
         for i in range(count):
+            total = correlations[signal, active[i]] - left[active[i]] - level * sign[i]
+            for j in range(i):
+                total -= factor[i, j] * half[j]
+            half[i] = total * factor[i, i]
+        _back_substitute(factor, half, count, slope)
+        for i in range(count):
+            weight[i] += slope[i]
             if weight[i] * sign[i] < 0:
                 weight[i] = 0.0
             codes[signal, active[i]] = weight[i]
-        _combine(gram, active, weight, count, rate)
+        _combine(gram, active, weight, count, left)
         fault = 0.0
         for j in range(atoms):
-            left[j] = correlations[signal, j] - rate[j]
+            left[j] = correlations[signal, j] - left[j]
             fault = max(fault, (left[j] if positive else abs(left[j])) - level)
         for i in range(count):
             fault = max(fault, abs(left[active[i]] - level * sign[i]))
+        if not np.isfinite(weight[:count].sum()):
+            fault = np.inf
         ends[signal, 0], ends[signal, 1] = level, fault / first if first > 0 else 0.0
+
+
+@kernel()
+def follow_each(
+    grams: Array, correlations: Array, penalty: float, codes: Array, ends: Array
+) -> None:
+    """`follow_paths` for x >= 0, where each signal has its own Gram matrix."""
+    spare, rows = np.full(len(grams), np.inf), np.empty(1, np.int64)
+    for i in range(len(grams)):
+        gram, rows[0] = grams[i], i
+        follow_paths(
+            gram, gram, correlations, spare, rows, penalty, np.bool_(True), len(gram), codes, ends
+        )
 
 
 @kernel(fastmath=_FAST)
@@ -141,15 +173,15 @@ def _combine(gram: Array, rows: Array, weights: Array, count: int, out: Array) -
     """out = weights @ gram[rows], four rows to a pass over `out`."""
     for j in range(len(out)):
         out[j] = 0.0
-    for i in range(0, count, 4):
-        last = count - 1
-        a, b, c, d = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)]
-        p = weights[i]
-        q = weights[i + 1] if i + 1 < count else 0.0
-        r = weights[i + 2] if i + 2 < count else 0.0
-        s = weights[i + 3] if i + 3 < count else 0.0
+    for i in range(0, count - 3, 4):
+        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        p, q, r, s = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
         for j in range(len(out)):
             out[j] += p * gram[a, j] + q * gram[b, j] + r * gram[c, j] + s * gram[d, j]
+    for i in range(count - count % 4, count):
+        a, p = rows[i], weights[i]
+        for j in range(len(out)):
+            out[j] += p * gram[a, j]
 
 
 @kernel(fastmath=_FAST)

@@ -1,0 +1,60 @@
+"""Where "unknown" begins, for each class, at a stated rate of false rejections."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+
+# What is assumed of familiarity until held-out chips say otherwise, and as how many chips.
+_USUAL_LEVEL, _USUAL_SPREAD, _USUAL_CHIPS = 0.7, 0.3, 2.0
+_POOLED_CHIPS = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rejection:
+    """Held-out chips that each class won scored about its `levels`.
+
+    `deviations` are their departures from it, in order, each measured without the chip's own
+    group. `shares` says how much each counts.
+    """
+
+    levels: Array
+    deviations: Array
+    shares: Array
+
+    @classmethod
+    def fit(
+        cls, familiarity: Array, winners: Array, groups: Array, shares: Array, classes: int
+    ) -> Self:
+        """From held-out chips, of which there may be few or none."""
+        pooled = (shares @ familiarity + _USUAL_CHIPS * _USUAL_LEVEL) / (
+            shares.sum() + _USUAL_CHIPS
+        )
+
+        def level(counted: Array) -> Array:
+            weights = counted * shares
+            total = weights @ familiarity + _POOLED_CHIPS * pooled
+            return np.asarray(total / (weights.sum(axis=1) + _POOLED_CHIPS))
+
+        deviations = familiarity - level(
+            (winners[:, None] == winners) & (groups[:, None] != groups)
+        )
+        order = np.argsort(deviations)
+        # The last level is for classes that are added later.
+        levels = level(np.arange(classes + 1)[:, None] == winners)
+        return cls(levels, deviations[order], shares[order])
+
+    def margins(self, familiarity: Array, winners: Array, rate: float) -> Array:
+        """How far chips lie above their winning class's threshold, in standard deviations."""
+        count = self.shares.sum()
+        squares = self.shares @ self.deviations**2 + _USUAL_CHIPS * _USUAL_SPREAD**2
+        spread = np.sqrt(squares / (count + _USUAL_CHIPS))
+        # The conformal quantile, but no stricter than a normal law: a few chips hide their tail.
+        threshold = NormalDist().inv_cdf(max(rate, 1e-9)) * spread
+        if count:
+            rank = np.searchsorted(np.cumsum(self.shares), rate * (count + 1) - 1)
+            threshold = min(threshold, self.deviations[min(rank, len(self.shares) - 1)])
+        return np.asarray((familiarity - self.levels[winners] - threshold) / spread)
