@@ -27,7 +27,7 @@ class SiftSvmClassifier(Classifier):
     cost: float = 10.0
 
     def _fit(self, chips: list[Array], targets: Array) -> None:
-        descriptors = map_threads(sift_descriptors, chips)
+        descriptors = map_threads(self._describe, chips)
         self.codebook_ = learn_codebook(np.concatenate(descriptors), self.words, self.seed)
         self.bags_ = np.array([bag_of_words(found, self.codebook_) for found in descriptors])
         kernel = self._kernel(self.bags_)
@@ -42,7 +42,7 @@ class SiftSvmClassifier(Classifier):
         )
 
     def _assess(self, chips: list[Array]) -> Assessment:
-        bags = map_threads(lambda chip: bag_of_words(sift_descriptors(chip), self.codebook_), chips)
+        bags = map_threads(lambda chip: bag_of_words(self._describe(chip), self.codebook_), chips)
         margins = self._kernel(np.array(bags)) @ self.machines_[:-1] + self.machines_[-1]
         logits = margins * self.sharpness_
         return Assessment(
@@ -63,6 +63,9 @@ class SiftSvmClassifier(Classifier):
     def _restore(self, arrays: dict[str, Array]) -> None:
         self.codebook_, self.bags_ = arrays["codebook"], arrays["bags"]
         self.machines_, self.sharpness_ = arrays["machines"], arrays["sharpness"]
+
+    def _describe(self, chip: Array) -> Array:
+        return sift_descriptors(chip)
 
     def _kernel(self, bags: Array) -> Array:
         lengths = (bags**2).sum(axis=1)[:, None] + (self.bags_**2).sum(axis=1)
