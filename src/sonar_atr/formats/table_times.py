@@ -45,17 +45,17 @@ def utc_seconds(times: Column, dates: Column | None = None) -> Array:
 
 def _is_day_first(times: Column) -> bool:
     """The order of dates such as 01/02/2024, from any in the column that can go only one way."""
-    doubtful = None
+    orders, doubtful = set(), None
     for row, cell in enumerate(times.cells):
         if found := _SHORT_DATE.search(cell):
             first, second = int(found[1]), int(found[3])
             if found[2] == "." or first > 12 or second > 12:
-                return second <= 12
+                orders.add(second <= 12)
             if first != second and doubtful is None:
                 doubtful = row
-    if doubtful is not None:
+    if doubtful is not None and len(orders) != 1:
         raise times.error(doubtful, "may be day/month or month/day: write it as 2024-05-31")
-    return False
+    return True in orders
 
 
 def _moment(cell: str, day_first: bool) -> float:

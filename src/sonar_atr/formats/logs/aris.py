@@ -26,6 +26,8 @@ _BEAM_FITS = {
 _FREQUENCIES_HZ = {0: (1.1e6, 1.8e6), 1: (1.8e6, 3e6), 2: (0.7e6, 1.2e6)}
 """Low and high, by system type: ARIS 1800, 3000 and 1200."""
 _FIELDS = struct.Struct("<4xQ160x2d248x2I8xI8xfI4x3I")
+_REORDERED = struct.Struct("<516xI")
+_CHANNEL_ORDER = (10, 2, 14, 6, 8, 0, 12, 4, 11, 3, 15, 7, 9, 1, 13, 5)
 _SIZE = struct.Struct("<436xI28xI")
 
 
@@ -66,6 +68,8 @@ def _decode(record: memoryview) -> Shot:
     )
     beams = _BEAMS[mode]
     samples = np.frombuffer(record, np.uint8, offset=_HEADER_BYTES).reshape(count, beams)
+    if not _REORDERED.unpack_from(record)[0]:
+        samples = _in_beam_order(samples)
     # The header's own window fields are about 1% off.
     ranges_m = (delay_us + np.arange(count, dtype=float) * period_us) * 1e-6 * sound_speed / 2
     has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat != 0 or lon != 0)
@@ -78,6 +82,17 @@ def _decode(record: memoryview) -> Shot:
         lat=lat if has_fix else None,
         lon=lon if has_fix else None,
     )
+
+
+def _in_beam_order(stored: Array) -> Array:
+    """The sonar sends a frame as several pings of 16 interleaved beams; recorders sort them.
+
+    Not all that sort them say so, so the sorted frame must also be the smoother one.
+    """
+    pings = stored.reshape(-1, len(stored), len(_CHANNEL_ORDER))
+    ordered = pings[..., np.argsort(_CHANNEL_ORDER)].transpose(1, 2, 0).reshape(stored.shape)
+    roughness = [np.abs(np.diff(frame.astype(np.int16))).mean() for frame in (ordered, stored)]
+    return ordered if roughness[0] < 0.8 * roughness[1] else stored
 
 
 def _bearings_deg(telephoto: bool, beams: int) -> Array:

@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BufferedIOBase, BytesIO
 
 MAX_RECORD_BYTES = 64 << 20
@@ -59,16 +60,17 @@ def records(
     From a pipe, a record is handed on as soon as its last byte arrives.
     """
     window = _Window(stream, framing, start)
-    measure, irregular = framing.measure, not framing.is_regular
-    trusted: set[int] = set()
+    measure = lru_cache(64)(framing.measure)  # Most headers repeat.
+    trusted, irregular, span = window.trusted, not framing.is_regular, framing.header_bytes
     at = start
     while True:
         # The usual case: a length met before, and another header right behind it.
         data, base, view = window.data, window.base, memoryview(window.data)
-        length = measure(data, at - base)
-        while (length in trusted or irregular) and (behind := measure(data, at - base + length)):
-            yield at, view[at - base : at - base + length]
-            at, length = at + length, behind
+        length = framing.measure(data, at - base)
+        end = at - base + length
+        while (length in trusted or irregular) and (behind := measure(data[end : end + span])):
+            yield at, view[end - length : end]
+            at, length, end = at + length, behind, end + behind
 
         window.keep = at
         if not window.holds(at + 1):
@@ -84,7 +86,7 @@ def records(
             note(f"the log {state}: skipped the last {left:,} bytes, from byte {at:,}")
             return
         if resume is None:
-            if len(trusted) < _MAX_TRUSTED:
+            if framing.is_regular and len(trusted) < _MAX_TRUSTED:
                 trusted.add(length)
             yield at, memoryview(window.data)[at - window.base : at - window.base + length]
             at += length
@@ -101,6 +103,7 @@ class _Window:
         self.live = not stream.seekable()
         self.data, self.base, self.keep = b"", start, start
         self.size = None if self.live else stream.seek(0, 2)
+        self.trusted: set[int] = set()
         self.ahead = 16 << 10  # Grows, so that a short look costs little.
 
     def holds(self, end: int) -> bool:
@@ -129,7 +132,8 @@ class _Window:
     def find(self, start: int, stop: int | None, *, may_end: bool = True) -> int | None:
         """Where the first true record starts, before `stop`. With no `stop`, forget what is passed.
 
-        A header counts if another follows its record, or if the stream ends there and `may_end`.
+        A header counts if its length was met before, if another follows its record, or if the
+        stream ends there and `may_end`.
         """
         header_bytes, inner = self.framing.header_bytes, stop is not None
         if stop is not None and not self.live:
@@ -165,6 +169,8 @@ class _Window:
         length = self.length_at(at)
         if not length or at + length > (self.size or 0):
             return False
+        if length in self.trusted:
+            return True
         self.stream.seek(at + length)
         behind = self.stream.read(self.framing.header_bytes)
         return self.framing.measure(behind) > 0 or (may_end and not behind)

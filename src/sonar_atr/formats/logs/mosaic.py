@@ -1,6 +1,5 @@
 """A GeoTIFF mosaic of the seabed, read a window at a time."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
@@ -64,8 +63,12 @@ class Mosaic(Log):
             self._no_data = None if text is None else float(str(text).replace(",", "."))
 
     def __iter__(self) -> Iterator[Frame]:
-        for index, (x, y, tile) in enumerate(self._tiles(TILE_PX)):
-            yield Frame(tile[: self.shape[0] - y, : self.shape[1] - x], index=index)
+        rows, columns = self.shape
+        for index, (y, x) in enumerate(
+            product(range(0, rows, TILE_PX), range(0, columns, TILE_PX))
+        ):
+            tile = self.window(x, y, min(x + TILE_PX, columns), min(y + TILE_PX, rows))
+            yield Frame(tile, index=index)
 
     def window(self, x0: int, y0: int, x1: int, y1: int) -> Array:
         """Grey pixels, with 0 where there is no data or the window passes the mosaic's edge.
@@ -83,21 +86,6 @@ class Mosaic(Log):
         if grey.dtype.kind == "u" and (margin or self._has_alpha or self._no_data is not None):
             grey = np.maximum(grey, 1)
         return np.where(valid, grey, 0)
-
-    def overview(self, max_side: int) -> Array:
-        """The whole mosaic, shrunk by a whole factor to at most `max_side` pixels a side."""
-        factor = math.ceil(max(self.shape) / max_side)
-        side = max(1, TILE_PX // factor)
-        rows, columns = (math.ceil(size / factor) for size in self.shape)
-        picture = np.zeros((rows + side, columns + side), self.window(0, 0, 1, 1).dtype)
-        for x, y, tile in self._tiles(side * factor):
-            place = np.s_[y // factor : y // factor + side, x // factor : x // factor + side]
-            picture[place] = cv2.resize(tile, (side, side), interpolation=cv2.INTER_AREA)
-        return picture[:rows, :columns]
-
-    def _tiles(self, side: int) -> Iterator[tuple[int, int, Array]]:
-        for y, x in product(range(0, self.shape[0], side), range(0, self.shape[1], side)):
-            yield x, y, self.window(x, y, x + side, y + side)
 
     def _read(self, x0: int, y0: int, x1: int, y1: int) -> tuple[Array, Array]:
         """Stored bands, less alpha and with a palette applied, and where they hold data."""

@@ -60,7 +60,7 @@ class Ping:
         return float(self.swaths[0].slant_range_m[0])
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """Pings that are laid out alike, as rows of bytes. The next run overwrites them."""
 
     heads: Array
@@ -124,7 +124,7 @@ class SideScanLog(Log):
                 pass
         return dict(self._facts or {})
 
-    def _block(self, first_ping: int, run: _Run) -> Waterfall:
+    def _block(self, first_ping: int, run: Run) -> Waterfall:
         swaths = {
             (trace.band, trace.side): self._swath(rows, trace)
             for layout, rows in run.parts
@@ -133,7 +133,7 @@ class SideScanLog(Log):
         ordered = tuple(swaths[key] for key in sorted(swaths))
         return Waterfall(first_ping, self._navigation(run.heads), ordered)
 
-    def _runs(self, start: int) -> Iterator[_Run]:
+    def _runs(self, start: int) -> Iterator[Run]:
         marks = bookmarks_of(self.path, BLOCK_PINGS // 2)
         index, first_offset = marks.before(start - HOLD_PINGS, self._first_byte)
         offset: int | None = first_offset
@@ -141,7 +141,7 @@ class SideScanLog(Log):
             for layout, rows in self._alike(offset):
                 marks.add(index, offset)
                 if len(wanted := rows[max(start - index, 0) :]):
-                    yield _Run(wanted, [(layout, wanted)])
+                    yield Run(wanted, [(layout, wanted)])
                 index, offset = index + len(rows), offset + rows.size
             index, offset = yield from self._mixed(index, offset, start, marks)
 
@@ -174,15 +174,15 @@ class SideScanLog(Log):
 
     def _mixed(
         self, first: int, offset: int, start: int, marks: Bookmarks
-    ) -> Generator[_Run, None, tuple[int, int | None]]:
+    ) -> Generator[Run, None, tuple[int, int | None]]:
         """Record by record. Returns the ping and offset at which the fast way may work again."""
         shape: tuple[Layout, ...] = ()
         heads, slots = Rows(self._head_bytes, BLOCK_PINGS), list[Rows]()
         count = room = 0
 
-        def run() -> _Run:
+        def run() -> Run:
             parts = [(layout, rows.take(count)) for layout, rows in zip(shape, slots, strict=True)]
-            return _Run(heads.take(count) if len(parts) > 1 else parts[0][1], parts)
+            return Run(heads.take(count) if len(parts) > 1 else parts[0][1], parts)
 
         with self._opened() as file:
             found = records(file, self._framing, offset, self.note)

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +10,12 @@ import numpy as np
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import FileError
-from sonar_atr.core.waterfall import Navigation, Side, Swath
+from sonar_atr.core.waterfall import Navigation, Side, Swath, Waterfall
 from sonar_atr.formats.logs import xtf_layout as xtf
 from sonar_atr.formats.logs.base import Hints
 from sonar_atr.formats.logs.framing import Framing, mark, records
 from sonar_atr.formats.logs.ping_records import Layout, Trace
-from sonar_atr.formats.logs.side_scan import SideScanLog
+from sonar_atr.formats.logs.side_scan import Run, SideScanLog
 from sonar_atr.formats.logs.sonar_fields import MAX_RANGE_M, floats, view_rows, weighted
 from sonar_atr.formats.logs.xtf_navigation import navigation
 
@@ -24,15 +23,15 @@ MAX_CHANNELS = 256
 _MAX_LAYOUTS = 1024
 _SIDES: dict[int, Side] = {1: "port", 2: "starboard"}
 _IBM_FLOAT = ">u4"  # A mark only: the bytes are little-endian like all others.
-_START = struct.Struct("<4xH4xI")
+_START = struct.Struct("<2xBxH4xI")
 _CHANNEL_START = struct.Struct("<H24xH14xI")
 
 
 def _length(data: bytes, at: int) -> int:
-    channels, length = _START.unpack_from(data, at)
-    is_ping = data[at + 2] == 0
-    least = xtf.PING.itemsize if is_ping else _START.size
-    return 0 if length < least or (is_ping and channels > MAX_CHANNELS) else int(length)
+    length: int
+    kind, channels, length = _START.unpack_from(data, at)
+    is_possible = length >= 14 if kind else length >= 256 and channels <= MAX_CHANNELS
+    return length if is_possible else 0
 
 
 class _Channel(NamedTuple):
@@ -82,7 +81,8 @@ class XtfLog(SideScanLog):
             raise FileError(path, "this XTF log has no side-scan channel (port or starboard)")
         if (table["correction"][: len(self._channels)] == xtf.GROUND_RANGE).all():
             self.note("already corrected for slant range: positions near the track may be off")
-        self._layouts: dict[bytes, list[_KnownLayout]] = {}
+        self._layouts: dict[int, list[_KnownLayout]] = {}
+        self._port_far_first: bool | None = None
         self._lowest_number = self._numbering()
 
     def _numbering(self) -> int:
@@ -94,10 +94,15 @@ class XtfLog(SideScanLog):
         from_one = all(first > 0 for _, first in starts)
         return int(from_one and any(sum(start) > len(self._channels) for start in starts))
 
-    @cached_property
-    def _port_is_far_first(self) -> bool:
+    def _block(self, first_ping: int, run: Run) -> Waterfall:
+        if self._port_far_first is None:
+            self._port_far_first = self._is_port_far_first(
+                next(self._runs(0)) if first_ping else run
+            )
+        return super()._block(first_ping, run)
+
+    def _is_port_far_first(self, run: Run) -> bool:
         """Nearly every writer stores port far to near. The first pings show one that does not."""
-        run = next(self._runs(0))
         sides = {
             trace.side: _stored(rows[:: max(len(rows) // 16, 1)].copy(), trace)
             for layout, rows in run.parts
@@ -111,7 +116,7 @@ class XtfLog(SideScanLog):
     def _layout(self, record: memoryview) -> Layout | None:
         if record[2]:
             return None
-        key = bytes(record[10:14])
+        key = len(record)
         for read, values, layout in self._layouts.get(key, ()):
             if read(record) == values:
                 return layout
@@ -126,6 +131,7 @@ class XtfLog(SideScanLog):
     def _channel_choices(self, count: int) -> Iterator[Callable[[int, int], int]]:
         """Ways from a channel's place in a ping and its number to its row of the table."""
         yield lambda place, number: number - self._lowest_number
+        yield lambda place, number: number
         sides = [row for row, channel in enumerate(self._channels) if channel.side]
         if count == len(sides):
             yield lambda place, number: sides[place]
@@ -168,7 +174,7 @@ class XtfLog(SideScanLog):
         header = view_rows(rows, trace.header_at, xtf.PING_CHANNEL)[:, 0]
         speed = floats(view_rows(rows, 0, xtf.PING)[:, 0]["sound_speed"], 650, 1700)
         start_m, range_m = _ranges(header, speed)
-        mirror = trace.side == "port" and self._port_is_far_first
+        mirror = trace.side == "port" and bool(self._port_far_first)
         samples = weighted(_stored(rows, trace), header["weight"], mirror=mirror)
         return Swath(trace.side, trace.frequency_hz, samples, start_m, range_m)
 
