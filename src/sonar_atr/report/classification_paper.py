@@ -191,7 +191,7 @@ def _foreign(results: Results) -> Section:
             style = "--" if name in results.foreign else ":" if index >= 10 else "-"
             _curve(axes, _KAPPAS, [sweep[name, k] for k in _KAPPAS], name, f"C{index % 10}", style)
         axes.set(xlabel="kappa", ylabel="Handled rightly, %")
-        figure.legend(axes.containers, names, loc="outside right upper")
+        figure.legend(loc="outside right upper")
         caption = (
             f"Figure 10. SRC with {runs[-1].size} chips a class. A trained object must be kept and "
             "named rightly; a foreign one (dashed) must be rejected."
@@ -281,7 +281,12 @@ def _numbers(results: Results) -> Section:
 
 
 def _title(change: Change) -> str:
-    forms = {"clean": "clean", "noise": "{:g} dB", "speckle": "speckle {:g}", "blur": "b = {:g}"}
+    forms = {
+        "clean": "clean",
+        "noise": "noise {:g} dB",
+        "speckle": "speckle {:g}",
+        "blur": "b = {:g}",
+    }
     return forms[change.kind].format(change.level)
 
 
