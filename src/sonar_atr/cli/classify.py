@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 import sonar_atr
 from sonar_atr.cli.terminal import finish
+from sonar_atr.core.files import refuse_to_overwrite
 
 
 def classify(
@@ -21,6 +22,8 @@ def classify(
     """Name chips, or call them unknown."""
     from sonar_atr.report.text import write_csv
 
+    if out:
+        refuse_to_overwrite(out, [model, *chips])
     result = sonar_atr.classify_files(model, chips, explain=explain)
     if result.files:
         write_csv(out or sys.stdout, *result.table())

@@ -3,11 +3,11 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sonar_atr.core.errors import FileError
+from sonar_atr.core.errors import FileError, UsageError
 
 PathLike = str | os.PathLike[str]
 
@@ -29,6 +29,12 @@ def visible_entries(folder: PathLike) -> list[Path]:
         raise FileError(folder, error.strerror) from error
     kept = (name for name in names if name[0] != "." and name.casefold() not in _LITTER)
     return [Path(folder, name) for name in sorted(kept, key=natural_key)]
+
+
+def refuse_to_overwrite(out: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Stop a slip of the keyboard from writing a result over one of its own inputs."""
+    if Path(out).exists() and any(Path(p).exists() and Path(out).samefile(p) for p in inputs):
+        raise UsageError(f"{out} is an input: choose another name for the output")
 
 
 @contextmanager

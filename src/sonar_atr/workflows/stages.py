@@ -1,7 +1,7 @@
 """The picture of a frame's preprocessing."""
 
 from sonar_atr.core.errors import FileError
-from sonar_atr.core.files import PathLike, written_whole
+from sonar_atr.core.files import PathLike, refuse_to_overwrite, written_whole
 from sonar_atr.report.stages import stages_png
 from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sources import open_source
@@ -9,6 +9,7 @@ from sonar_atr.survey.sources import open_source
 
 def draw_stages(file: PathLike, out: PathLike, *, frame: int = 0, topic: str | None = None) -> None:
     """Write a PNG of every stage of one frame, mosaic tile or stretch of waterfall."""
+    refuse_to_overwrite(out, [file])
     source = open_source(file, ScanSettings(topic=topic))
     if not 0 <= frame < len(source):
         raise FileError(file, f"has no frame {frame}: it has {len(source)}, counted from 0")
