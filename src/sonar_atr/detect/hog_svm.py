@@ -1,7 +1,7 @@
 """Oriented detection by HOG and a linear SVM."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from operator import methodcaller
 from typing import ClassVar
@@ -103,10 +103,15 @@ class HogSvmDetector(Detector):
                     _MINED_BOXES // len(chosen),
                 )
                 map_threads(lambda pair: pair[0].add_mistakes(pair[1], *job), pairs)  # noqa: B023
-        self._templates = [trainer.fit() for trainer in progress(trainers, "Fitting")]
+        templates = [trainer.fit() for trainer in progress(trainers, "Fitting")]
         held_out = [one.held_out_margins() for one in progress(trainers, "Setting the threshold")]
         right, wrong = (np.concatenate(margins) for margins in zip(*held_out, strict=True))
-        self._even_margin = even_margin(right, wrong, len(frames) / mined.size)
+        even = even_margin(right, wrong, len(frames) / mined.size)
+        self._templates = []
+        for template, (_, alarms) in zip(templates, held_out, strict=True):
+            # A window that would fire on more than a tenth of all frames must clear a higher bar.
+            bar = max(even, np.percentile(alarms, 90)) if alarms else even
+            self._templates.append(replace(template, biases=template.biases - np.eye(6)[0] * bar))
         self.threshold_ = 0.5
 
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
@@ -120,7 +125,7 @@ class HogSvmDetector(Detector):
         for proposed in template.proposals(pyramid, _PROPOSALS_AT_ONCE, self.step_cells):
             boxes, features = template.refine(pyramid, proposed, 2 if self.refine else 0)
             margins, flip, _ = template.judge(features)
-            scores = 1 / (1 + np.exp(-_SCORE_SLOPE * (margins - self._even_margin)))
+            scores = 1 / (1 + np.exp(-_SCORE_SLOPE * margins))
             boxes[:, 4] = (boxes[:, 4] + 180 * (flip >= 2)) % (360 if has_heading else 180)
             centres, spans = boxes[:, :2], half_spans(boxes, window.roundness)
             corners = np.stack([centres - spans, centres + spans], 1).clip(0, pyramid.shape[::-1])
@@ -144,7 +149,6 @@ class HogSvmDetector(Detector):
 
     def _state(self) -> ModelState:
         settings = {name: getattr(self, name) for name in _OPTIONS}
-        settings["even_margin"] = self._even_margin
         settings["windows"] = [asdict(template.window) for template in self._templates]
         arrays = {
             f"{name}.{i}": getattr(template, name)
@@ -156,7 +160,6 @@ class HogSvmDetector(Detector):
     def _restore(self, state: ModelState) -> None:
         for name in _OPTIONS:
             setattr(self, name, state.settings[name])
-        self._even_margin = state.settings["even_margin"]
         self._templates = [
             Template(Window(**window), *(state.arrays[f"{name}.{i}"] for name in _ARRAYS))
             for i, window in enumerate(state.settings["windows"])

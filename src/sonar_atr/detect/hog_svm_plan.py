@@ -13,6 +13,7 @@ from sonar_atr.detect.hog_svm_features import MARGIN
 from sonar_atr.detect.hog_svm_template import Window, half_spans
 
 _ENOUGH_TARGETS = 200
+_FEWEST_TO_SPLIT = 3
 _OBJECT_CELLS = 64
 _LONGEST_CELLS = 22
 _SMALLEST_CELL_PX = 3.0
@@ -73,8 +74,10 @@ def plan_windows(targets: Sequence[Target], slack: float) -> list[tuple[Window, 
     targets = oriented if is_oriented else targets
     slimness = np.log([length / width for _, _, length, width, _ in map(box_row, targets)])
     low, high = np.percentile(slimness, [10, 90])
-    count = min(int((high - low) / 0.8) + 1, 3)
-    part_of = np.digitize(slimness, np.linspace(low, high, count + 1)[1:-1])
+    for count in range(min(int((high - low) / 0.8) + 1, 3), 0, -1):
+        part_of = np.digitize(slimness, np.linspace(low, high, count + 1)[1:-1])
+        if np.bincount(part_of, minlength=count).min() >= _FEWEST_TO_SPLIT:
+            break
     parts = [[targets[i] for i in np.flatnonzero(part_of == k)] for k in np.unique(part_of)]
     return [(_window(part, slack, is_oriented), part) for part in parts]
 
@@ -86,7 +89,7 @@ def _window(targets: Sequence[Target], slack: float, is_oriented: bool) -> Windo
     usual = side_px * np.median(boxes[:, 2:4] / sides_px[:, None], axis=0)
     cell_px = max(side_px / _OBJECT_CELLS**0.5, usual.max() / _LONGEST_CELLS, _SMALLEST_CELL_PX)
     rows, cols = np.maximum(np.rint(usual / cell_px), 1).astype(int).tolist()
-    extremes = np.percentile(sides_px, [5, 95]) * (1 / slack, slack) / math.sqrt(rows * cols)
+    extremes = np.percentile(sides_px, [10, 95]) * (1 / slack, slack) / math.sqrt(rows * cols)
     smallest, largest = np.maximum(extremes, _SMALLEST_SEARCHED_CELL_PX).tolist()
     spans = np.array([target.bbox[2:] for target in targets]) / 2
     roundness = min((1, 1.2, 1.5, 2, 3), key=lambda p: abs(half_spans(boxes, p) - spans).sum())

@@ -23,7 +23,7 @@ from sonar_atr.detect.hog_svm_template import (
 _POSITIVES = 200
 _NEAR_MISSES = 1000
 _FIRST_NEGATIVES = 600
-_HARDEST_NEGATIVES = 1500
+_HARDEST_NEGATIVES = 1000
 _NEGATIVE_IOU = 0.3
 _SVM_C = 0.01
 _RIDGE = 20.0
@@ -101,9 +101,8 @@ class Trainer:
 
     def fit(self) -> Template:
         """The template for all examples so far."""
-        positives, negatives, bows = self._examples()
-        self._weights, bias = self._svm(positives, negatives, bows)
-        finder, _ = self._svm(flips(positives).mean(0), flips(negatives).mean(0), bows[:0])
+        self._weights, bias, positives, negatives = self._svm()
+        finder, _ = self._solve(flips(positives).mean(0), flips(negatives).mean(0), positives[:0])
         features, moves = map(np.concatenate, zip(*self._near_misses, strict=True))
         flip = flip_scores(features, self._weights).argmax(axis=1)
         rows = flipped(features, flip).reshape(len(flip), -1)
@@ -117,7 +116,7 @@ class Trainer:
         for fold in (0, 1):
             if all(one.fold == fold for one in self._positives):
                 continue
-            weights, bias = self._svm(*self._examples(without=fold))
+            weights, bias, _, _ = self._svm(without=fold)
             right += [
                 float(np.median(flip_scores(one.features, weights).max(axis=1))) + bias
                 for one in self._positives
@@ -148,8 +147,12 @@ class Trainer:
                 is_wrong[i] &= box.overlap(other) <= _NEGATIVE_IOU * min(box.area, other.area)
         return is_wrong, is_background
 
-    def _examples(self, without: int | None = None) -> tuple[Array, Array, Array]:
-        """Positives in their best flip, the hardest negatives, and bows less their sterns."""
+    def _svm(self, without: int | None = None) -> tuple[Array, float, Array, Array]:
+        """Weights, bias, and the positives and negatives that they rest on.
+
+        Every flip of every negative counts, but only the hard ones are solved for: the rest are
+        checked, and taken in if they turn out hard.
+        """
         blank = np.zeros((1, *self._weights.shape), np.float32)
         positives, bows = [], [blank[:0]]
         for one in (one for one in self._positives if one.fold != without):
@@ -160,11 +163,21 @@ class Trainer:
                 bows.append(forwards - backwards)
         kept = [some.features for some in self._negatives if some.fold != without]
         wrong = np.concatenate([blank, *kept])
-        hardest = np.argsort(-flip_scores(wrong, self._weights), axis=None)[:_HARDEST_NEGATIVES]
-        negatives = np.concatenate([blank, flipped(wrong[hardest // 4], hardest % 4)])
-        return np.concatenate(positives), negatives, np.concatenate(bows)
+        right, reversals = np.concatenate(positives), np.concatenate(bows)
+        scores = flip_scores(wrong, self._weights).ravel()
+        solved = np.union1d(np.argsort(-scores)[:_HARDEST_NEGATIVES], [0])
+        for _ in range(4):
+            negatives = flipped(wrong[solved // 4], solved % 4)
+            weights, bias = self._solve(right, negatives, reversals)
+            margins = flip_scores(wrong, weights).ravel() + bias
+            solved, taken = solved[margins[solved] > -1.05], solved
+            margins[taken] = -np.inf
+            if np.sum(margins > -0.6) < 10:
+                break
+            solved = np.union1d(solved, np.argsort(-margins)[: _HARDEST_NEGATIVES // 2])
+        return weights, bias, right, negatives
 
-    def _svm(self, positives: Array, negatives: Array, bows: Array) -> tuple[Array, float]:
+    def _solve(self, positives: Array, negatives: Array, bows: Array) -> tuple[Array, float]:
         """Weights and bias. `bows` are differences, so they take no bias: each should score 1."""
         mean = negatives.mean(axis=0)  # Centred rows converge several times sooner.
         rows = np.concatenate([negatives - mean, positives - mean, bows]).reshape(-1, mean.size)
