@@ -33,7 +33,7 @@ CHAINS = {
     "XTF": (xtf_header(), [xtf_ping(i) for i in range(80)], 10),
     "JSF": (b"", [jsf_ping(i) for i in range(8)], 12),
     "ARIS": (ARIS_HEADER, [aris_frame(i) for i in range(8)], 468),
-    "Oculus raw": (b"", [oculus_ping(i, version=i % 3) for i in range(8)], 10),
+    "Oculus raw": (b"", [oculus_ping(i, version=i % 2) for i in range(8)], 10),
     "Oculus": (OCULUS_HEADER, [oculus_item(i, oculus_ping(i)) for i in range(8)], 32),
 }
 
@@ -123,7 +123,7 @@ def seeds(tmp_path_factory):
     pixels = np.random.default_rng(0).integers(255, size=(40, 40), dtype="u1")
     messages = [("/sonar", pixels[:8, :6])] * 3
     paths = {
-        "Oculus SQLite": write_oculus_database(folder / "a", CHAINS["Oculus raw"][1]),
+        "Oculus SQLite": write_oculus_database(folder / "a", [oculus_ping(0, version=2)] * 4),
         "ROS 1": write_bag(folder / "b", "ros1", messages),
         "ROS 1 LZ4": write_bag(folder / "c", "ros1", messages, "LZ4"),
         "MCAP": write_bag(folder / "d", "mcap", messages) / "d.mcap",
@@ -131,6 +131,7 @@ def seeds(tmp_path_factory):
         "ROS 2": write_bag(folder / "f", "sqlite3", messages) / "f.db3",
         "GeoTIFF": write_geotiff(folder / "g", pixels[:9], no_data="0", rowsperstrip=4),
         "GeoTIFF LZW": write_geotiff(folder / "h", pixels // 99, tile=(16, 16), compression="lzw"),
+        "GeoTIFF JPEG": write_geotiff(folder / "i", pixels // 99, compression="jpeg"),
     }
     files = {name: header + b"".join(records[:4]) for name, (header, records, _) in CHAINS.items()}
     files["XTF long"] = CHAINS["XTF"][0] + b"".join(CHAINS["XTF"][1][:40])
@@ -158,7 +159,7 @@ EDITS = st.lists(
     [
         *CHAINS,
         *["XTF long", "XTF float", "Oculus SQLite", "ROS 1", "ROS 1 LZ4", "ROS 2", "MCAP"],
-        *["MCAP images", "GeoTIFF", "GeoTIFF LZW"],
+        *["MCAP images", "GeoTIFF", "GeoTIFF LZW", "GeoTIFF JPEG"],
     ],
 )
 @given(edits=EDITS, cut=st.sampled_from([0, 0, 0, 1, 100]))

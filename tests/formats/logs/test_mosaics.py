@@ -135,6 +135,14 @@ def test_a_cut_mosaic_keeps_its_whole_part(tmp_path, log_of, compression):
     assert "cut short" in mosaic.problems[0]
 
 
+def test_a_jpeg_tile_that_claims_to_be_huge_is_not_decoded(tmp_path, log_of):
+    whole = write_geotiff(tmp_path / "a", PIXELS, compression="jpeg", tile=(64, 64)).read_bytes()
+    mosaic = log_of(whole.replace(b"\x08\0\x40\0\x40", b"\x08\x20\0\x20\0", 1))
+    window = mosaic.window(0, 0, 128, 64)
+    assert (window[:, :64].any(), window[:, 64:].any()) == (False, True)
+    assert "strip 0 is cut short or damaged" in mosaic.problems[0]
+
+
 def test_a_window_of_one_huge_strip_costs_only_itself(tmp_path):
     mosaic = open_log(write_geotiff(tmp_path / "a", None, shape=(8000, 8000), dtype="u1"))
     tracemalloc.start()

@@ -47,7 +47,8 @@ def open_log(
 ) -> Log:
     """Open a log, bag, mosaic, video or image, choosing the reader by content.
 
-    `range_m` and `fov_deg` describe pictures that record no geometry; `topic` picks from a bag.
+    `topic` picks from a bag. `range_m` and `fov_deg` describe pictures that record no geometry;
+    they are kept in `log.hints`, as finding the fan in a picture is a later step.
     A pipe is read as a live Oculus stream. Raises FileError, which is NotALog for a file that
     has nothing to do with sonar.
     """

@@ -145,7 +145,8 @@ class _Ros1:
 
     @staticmethod
     def _fields(data: memoryview) -> dict[bytes, bytes]:
-        found, at = {}, 0
+        found: dict[bytes, bytes] = {}
+        at = 0
         while at < len(data) and len(found) < 64:
             field, at = _sized(data, at)
             name, value = field.split(b"=", 1)

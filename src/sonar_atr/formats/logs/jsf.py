@@ -63,7 +63,7 @@ class JsfLog(SideScanLog):
     """Subsystems 20 and up are the side-scan frequencies; sub-bottom data is passed over."""
 
     format = "JSF"
-    _framing = Framing(mark(rb"\x01\x16"), _MESSAGE.size, _length)
+    _framing = Framing(mark(rb"\x01\x16.{13}[\0-\x04]"), _MESSAGE.size, _length)
     _ping_number_at = slice(24, 28)
     _head_bytes = _SAMPLES_AT
 

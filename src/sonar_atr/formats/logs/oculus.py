@@ -39,7 +39,7 @@ def _message_length(data: bytes, at: int) -> int:
 
 _MESSAGES = Framing(mark(rb"SO....[^\0]\0[\0-\x02]\0"), _HEADER.size, _message_length)
 _ITEMS = Framing(
-    mark(rb"\xdd\xcc\xbb\xaa"),
+    mark(rb"\xdd\xcc\xbb\xaa.{31}[\0-\x04]"),
     _ITEM.size,
     lambda data, at: int(_ITEM.size + _ITEM.unpack_from(data, at)[-1]),
 )

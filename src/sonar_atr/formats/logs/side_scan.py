@@ -97,9 +97,11 @@ class SideScanLog(Log):
             known = vars(block.navigation)
             columns = {k: v.tolist() for k, v in known.items() if isinstance(v, np.ndarray)}
             for row in range(len(block)):
-                values = {k: None if math.isnan(v[row]) else v[row] for k, v in columns.items()}
+                values: dict[str, Any] = known | {
+                    k: None if math.isnan(v[row]) else v[row] for k, v in columns.items()
+                }
                 swaths = tuple(_one_row(swath, row) for swath in block.swaths)
-                yield Ping(block.first_ping + row, swaths, **(known | values))
+                yield Ping(block.first_ping + row, swaths, **values)
 
     def blocks(self, start: int = 0) -> Iterator[Waterfall]:
         """The pings from number `start` on. A block ends where channels or sample counts change.

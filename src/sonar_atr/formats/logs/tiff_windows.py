@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.formats.logs.framing import Note
+from sonar_atr.formats.logs.framing import Note, mark
 
 if TYPE_CHECKING:
     from tifffile import TiffPage
 
 MAX_PIECE_BYTES = 256 << 20
 _CACHE_BYTES = 256 << 20
+_JPEG_SIZE = mark(rb"\xff\xd8.*?\xff[\xc0-\xc3]\0.[\x08\x0c\x10](..)(..)")
 
 
 class TiffWindows:
@@ -102,10 +103,19 @@ class TiffWindows:
 
     def _decoded(self, file: BufferedIOBase, index: int) -> Array | None:
         try:
+            if self._sizes[index] > min(
+                file.seek(0, 2) - self._offsets[index], 2 * MAX_PIECE_BYTES
+            ):
+                raise ValueError("it runs past the end of the file")
             file.seek(self._offsets[index])
-            data = file.read(min(self._sizes[index], 2 * MAX_PIECE_BYTES))
+            data = file.read(self._sizes[index])
+            # The JPEG decoder believes the size in the stream, not that of the tile.
+            if size := _JPEG_SIZE.match(data):
+                rows, columns = map(int.from_bytes, size.groups())
+                if rows * columns > (self._rows + 16) * (self._columns + 16) * 2:
+                    raise ValueError("it is larger than its tile")
             piece = self._decode(data, index, jpegtables=self._tables)[0]
-            if len(data) == self._sizes[index] and piece is not None:
+            if piece is not None:
                 return np.asarray(piece[0])
         except (ValueError, RuntimeError, OSError, OverflowError, IndexError):
             pass

@@ -32,19 +32,25 @@ class VideoLog(FrameLog):
 
     def frames(self, start: int = 0) -> Iterator[Frame]:
         with self._capture() as capture:
-            stated, index, failures = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), max(start, 0), 0
+            stated, rate = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), capture.get(cv2.CAP_PROP_FPS)
+            index, failures, time_s = max(start, 0), 0, None
             if index and (0 < stated <= index or not capture.set(cv2.CAP_PROP_POS_FRAMES, index)):
                 return
             while failures < _MAX_FAILURES:
                 is_read, picture = capture.read()
-                failures = 0 if is_read else failures + 1
-                if is_read:
-                    grey = intensity(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
-                    yield Frame(grey, index=index, time_s=capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-                    index += 1
+                if not is_read:
+                    failures += 1
+                    continue
+                if failures:
+                    self.note(f"skipped damage before frame {index:,}")
+                time_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                grey = intensity(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+                yield Frame(grey, index=index, time_s=time_s)
+                index, failures = index + 1, 0
         if not index:
             raise self._empty("frame")
-        if index + 1 < stated:  # Some containers only estimate their count.
+        # Where the rate varies the stated count is an estimate, so the time must fall short too.
+        if time_s is not None and max(index, time_s * rate + 1) + 1 < stated:
             self.note(f"the video is cut short or damaged: read {index:,} of {stated:,} frames")
 
     def _describe(self) -> dict[str, Any]:

@@ -52,7 +52,7 @@ class XtfLog(SideScanLog):
     """Triton XTF, revision 42 and earlier."""
 
     format = "XTF"
-    _framing = Framing(mark(rb"\xce\xfa"), _START.size, _length)
+    _framing = Framing(mark(rb"\xce\xfa.{11}[\0-\x04]"), _START.size, _length)
     _ping_number_at = slice(28, 32)
     _head_bytes = xtf.PING.itemsize
 
@@ -212,7 +212,7 @@ def _stored(rows: Array, trace: Trace) -> Array:
     if samples.dtype.kind != "f":
         return samples
     with np.errstate(invalid="ignore"):
-        return np.where(np.abs(samples) < 1e24, samples, 0).astype(np.float32)
+        return np.asarray(np.where(np.abs(samples) < 1e24, samples, 0), np.float32)
 
 
 def _from_ibm(words: Array) -> Array:
