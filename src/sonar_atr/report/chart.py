@@ -17,6 +17,7 @@ WIDTH = 1000
 _DETAIL = 2
 _DEGREE_M = 111_195.0
 _SITE_CELL_M = 5000
+_CELLS_ROUND_THE_EARTH = 8000
 _WATER, _SEEN, _SEEN_TWICE = (252, 250, 247), (243, 229, 208), (233, 208, 174)  # Blue, green, red.
 _TRACK, _DOT = (138, 92, 11), (90, 120, 200)
 
@@ -60,13 +61,6 @@ class Chart:
         east_north = self._offsets(points) * self._unit_m / self.resolution_m
         projected: Array = east_north * (1, -1) + (WIDTH / 2, self.height / 2)
         return projected
-
-    def locate(self, place: Place | None) -> tuple[float, float] | None:
-        """Chart x, y of a place, or None if it is not on this chart."""
-        if place is None or place.in_degrees != self.in_degrees:
-            return None
-        x, y = self.project((place.x, place.y)).tolist()
-        return (x, y) if 0 <= x <= WIDTH and 0 <= y <= self.height else None
 
     def graticule(self, axis: int) -> Iterator[tuple[float, str]]:
         """The chart coordinate and caption of each meridian (axis 0) or parallel (axis 1)."""
@@ -149,6 +143,22 @@ def charts(lines: Sequence[Sequence[Route]], places: Sequence[Place]) -> list[Ch
     return sorted(found, key=lambda chart: (-len(chart.places), -len(chart.lines)))
 
 
+def locate_all(
+    sites: Sequence[Chart], places: Sequence[Place | None]
+) -> list[tuple[int, float, float] | None]:
+    """For each place, the first chart that shows it and its x, y there."""
+    spots: list[tuple[int, float, float] | None] = [None] * len(places)
+    rows = [(p.x, p.y, p.in_degrees) if p else (np.nan,) * 3 for p in places]
+    table = np.array(rows, float).reshape(-1, 3)
+    for site, chart in reversed(list(enumerate(sites))):
+        points = chart.project(table[:, :2]).round(2)
+        inside = ((points >= 0) & (points <= (WIDTH, chart.height))).all(axis=1)
+        shown = np.flatnonzero(inside & (table[:, 2] == chart.in_degrees))
+        for i, (x, y) in zip(shown.tolist(), points[shown].tolist(), strict=True):
+            spots[i] = site, x, y
+    return spots
+
+
 def round_length(limit: float) -> float:
     """The largest of 1, 2 or 5 times a power of ten that is within `limit`."""
     power = 10.0 ** math.floor(math.log10(limit))
@@ -157,9 +167,9 @@ def round_length(limit: float) -> float:
 
 def _sites(points: Array, in_degrees: bool) -> list[int]:
     """A number for each point, shared by the points in touching cells of a coarse grid."""
-    size = _SITE_CELL_M / (_DEGREE_M if in_degrees else 1)
-    cells: list[tuple[int, ...]] = [*map(tuple, (points // size).astype(np.int64).tolist())]
-    east, west = int(180 // size), int(-180 // size)
+    size = 360 / _CELLS_ROUND_THE_EARTH if in_degrees else _SITE_CELL_M
+    wrap = _CELLS_ROUND_THE_EARTH if in_degrees else 1 << 62
+    cells = [(x % wrap, y) for x, y in (points // size).astype(np.int64).tolist()]
     left, sites = set(cells), {}
     for number, first in enumerate(cells):
         reached = [first]
@@ -169,8 +179,7 @@ def _sites(points: Array, in_degrees: bool) -> list[int]:
             left.remove(cell)
             sites[cell] = number
             x, y = cell
-            across = [-1 - x] if in_degrees and x in (east, west) else []
-            reached += [(i, j) for i in (x - 1, x, x + 1, *across) for j in (y - 1, y, y + 1)]
+            reached += [((x + i) % wrap, y + j) for i in (-1, 0, 1) for j in (-1, 0, 1)]
     return [sites[cell] for cell in cells]
 
 

@@ -6,12 +6,12 @@ from sonar_atr.core.contacts import Sighting
 from sonar_atr.report.exports import utc_text
 
 
-def measures(seen: Sighting) -> dict[str, str]:
-    """Captions and values of all that is known of a sighting."""
+def measures(seen: Sighting, folder: str = "") -> dict[str, str]:
+    """Captions and values of all that is known of a sighting. Its file is named from `folder`."""
     error = seen.position_error_m
     where = {"frame": seen.frame, "ping": seen.ping}
     known = {
-        "Position": _position(seen) and f"{_position(seen)}{f' ± {error:.1f} m' if error else ''}",
+        "Position": _position(seen) + (f" ±\xa0{error:.1f}\xa0m" if error else ""),
         "Plotter": seen.lat is not None
         and seen.lon is not None
         and f"{_minutes(seen.lat, 'NS', 2)} {_minutes(seen.lon, 'EW', 3)}",
@@ -21,7 +21,12 @@ def measures(seen: Sighting) -> dict[str, str]:
         "Range": seen.range_m is not None
         and ", ".join(filter(None, [f"{metres(seen.range_m)} m", seen.side, _bearing(seen)])),
         "Time": clock_text(seen.time_s),
-        "Source": ", ".join([seen.file, *(f"{k} {v}" for k, v in where.items() if v is not None)]),
+        "Source": ", ".join(
+            [
+                seen.file.removeprefix(folder),
+                *(f"{k} {v}" for k, v in where.items() if v is not None),
+            ]
+        ),
         "Pixel": not _position(seen) and f"x {seen.x_px:.0f}, y {seen.y_px:.0f}",
         "Seen": seen.sightings > 1 and f"{seen.sightings} times",
         "Caution": seen.in_turn and "seen in a turn: shape and position are less sure",

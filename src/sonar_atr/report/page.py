@@ -2,9 +2,10 @@
 
 import io
 import math
+import os
 import platform
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,9 +16,10 @@ from PIL import Image
 
 from sonar_atr.core.contacts import Contact, Preview
 from sonar_atr.core.files import PathLike
-from sonar_atr.report.chart import WIDTH, Chart, Place, charts, round_length
+from sonar_atr.report.chart import WIDTH, Chart, Place, charts, locate_all, round_length
 from sonar_atr.report.html import write_page
 from sonar_atr.report.measures import clock_text, measures, metres, size_text
+from sonar_atr.survey.appearances import appearances, shared_sightings
 from sonar_atr.survey.store import ScannedFile, Store
 
 MAX_ROWS = 2000
@@ -28,6 +30,7 @@ MAX_PICTURES = 60
 MAX_PICTURE_BYTES = 8 << 20
 """For the chips, and again for the waterfalls and frames."""
 
+_SIDES = ((1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (-1, 1), (1, 1), (-1, -1))
 _LIBRARIES = ("sonar-atr", "numpy", "scipy", "numba", "scikit-learn", "jax", "pyproj")
 
 
@@ -36,6 +39,14 @@ class Card:
     contact: Contact
     chip: bytes | None
     size_px: tuple[int, int] = (1, 1)
+
+
+@dataclass(frozen=True)
+class Marker:
+    contact: Contact
+    x: float
+    y: float
+    number_at: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -70,11 +81,12 @@ def write_report(store: Store, path: PathLike) -> None:
         rows=rows,
         cards=cards,
         carded={card.contact.id for card in cards},
-        sites=[(chart, _markers(chart, rows)) for chart in sites[:MAX_CHARTS]],
+        sites=[(chart, _markers(chart, foremost[:MAX_ROWS])) for chart in sites[:MAX_CHARTS]],
         site_count=len(sites),
         pictures=pictures,
         more_pictures=more_pictures,
         files=files,
+        common_folder=_common_folder(files),
         found_in=Counter(contact.file for contact in contacts),
         recipes=_recipes(files),
         versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
@@ -100,9 +112,7 @@ def _pictures(
     store: Store, files: Sequence[ScannedFile], contacts: Sequence[Contact]
 ) -> tuple[list[Picture], bool]:
     """The previews that show the foremost contacts, then others; and whether any are left out."""
-    by_file: dict[str, list[Contact]] = defaultdict(list)
-    for contact in contacts:
-        by_file[contact.file].append(contact)
+    by_file = appearances(contacts, shared_sightings(store))
     order = {name: i for i, name in enumerate(by_file)}
     rank = {contact.id: i for i, contact in enumerate(contacts)}
     scanned = sorted((f for f in files if f.kind), key=lambda f: order.get(f.name, math.inf))
@@ -131,9 +141,30 @@ def _shows(preview: Preview, contact: Contact) -> bool:
     return overlaps and (preview.frame or 0) == (contact.frame or 0)
 
 
-def _markers(chart: Chart, contacts: Sequence[Contact]) -> list[tuple[Contact, float, float]]:
-    located = ((contact, chart.locate(Place.of(contact))) for contact in contacts)
-    return list(islice(((contact, *at) for contact, at in located if at), MAX_MARKERS))
+def _markers(chart: Chart, contacts: Sequence[Contact]) -> list[Marker]:
+    """Each number takes the first free side of its dot, and is left out if there is none."""
+    spots = locate_all([chart], [Place.of(contact) for contact in contacts])
+    dots = [(c, at[1], at[2]) for c, at in zip(contacts, spots, strict=True) if at][:MAX_MARKERS]
+    taken = [(x, y, 5.0) for _, x, y in dots]  # Centre and half-width.
+    markers = []
+    for contact, x, y in dots:
+        half = 3.6 * len(str(contact.id))
+        sides = ((x + i * (half + 9), y + j * 13) for i, j in _SIDES)
+        free = (
+            (u, v)
+            for u, v in sides
+            if all(abs(u - a) > half + reach or abs(v - b) > 11 for a, b, reach in taken)
+        )
+        if number_at := next(free, None):
+            taken.append((*number_at, half))
+        markers.append(Marker(contact, x, y, number_at))
+    return markers
+
+
+def _common_folder(files: Sequence[ScannedFile]) -> str:
+    """The folder that all names begin with. A client need not see the operator's disk."""
+    start = os.path.commonprefix([file.name for file in files])  # noqa: RUF071
+    return start[: max(start.rfind("/"), start.rfind("\\")) + 1]
 
 
 def _totals(files: Sequence[ScannedFile]) -> dict[str, Any]:
