@@ -223,17 +223,23 @@ def _fitter(
     models: dict[tuple[object, ...], Classifier] = {}
     descriptors: dict[bytes, Array] = {}
 
-    class RememberingSift(SiftSvmClassifier):
-        def _describe(self, chip: Array) -> Array:
-            if (key := chip.tobytes()) not in descriptors:
-                descriptors[key] = super()._describe(chip)
-            return descriptors[key]
-
     def fitted(method: str, size: int, classes: Sequence[str]) -> Classifier:
         if (key := (method, size, *classes)) not in models:
-            model = (RememberingSift if method == SIFT else classifier_class(method))(seed=seed)
+            model = classifier_class(method)(seed=seed)
+            if method == SIFT:
+                model = _RememberingSift(seed=seed, known=descriptors)
             chosen = trial.training(size, classes)
             models[key] = model.fit([data.chips[i] for i in chosen], data.labels[chosen])
         return models[key]
 
     return fitted
+
+
+@dataclass(eq=False, kw_only=True)
+class _RememberingSift(SiftSvmClassifier):
+    known: dict[bytes, Array]
+
+    def _describe(self, chip: Array) -> Array:
+        if (key := chip.tobytes()) not in self.known:
+            self.known[key] = super()._describe(chip)
+        return self.known[key]
