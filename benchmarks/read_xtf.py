@@ -77,7 +77,7 @@ def main():
                     "pyxtf": lambda path=path: sum(1 for _ in their_pings(path)),
                     "ours": lambda path=path: sum(1 for _ in our_blocks(path)),
                 },
-                rounds=5 if size_mb > 100 else 9,
+                rounds=15 if size_mb < 10 else 5,
             )
             theirs, ours = 1000 * seconds["pyxtf"], 1000 * seconds["ours"]
             print(

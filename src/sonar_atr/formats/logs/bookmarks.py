@@ -30,12 +30,12 @@ def bookmarks_of(path: Path, spacing: int, stream: str = "") -> Bookmarks:
 
 
 def file_version(path: Path) -> tuple[Path, int, int, int]:
-    """A key that changes when the file does."""
+    """A key that changes when the file does. It ends with the file's size."""
     try:
         status = path.stat()
     except OSError as error:
         raise FileError(path, error.strerror) from error
-    return path.absolute(), status.st_ino, status.st_size, status.st_ctime_ns
+    return path.absolute(), status.st_ino, status.st_ctime_ns, status.st_size
 
 
 @lru_cache(maxsize=256)

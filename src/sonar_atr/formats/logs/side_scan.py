@@ -12,7 +12,7 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.waterfall import Navigation, Side, Swath, Waterfall
 from sonar_atr.formats.logs.base import Hints, Log, Spans
-from sonar_atr.formats.logs.bookmarks import Bookmarks, bookmarks_of
+from sonar_atr.formats.logs.bookmarks import Bookmarks, bookmarks_of, file_version
 from sonar_atr.formats.logs.framing import Framing, records
 from sonar_atr.formats.logs.ping_records import (
     HOLD_PINGS,
@@ -139,12 +139,15 @@ class SideScanLog(Log):
         marks = bookmarks_of(self.path, BLOCK_PINGS // 2)
         index, first_offset = marks.before(start - HOLD_PINGS, self._first_byte)
         offset: int | None = first_offset
+        size = file_version(self.path)[-1]
         while offset is not None:
             for layout, rows in self._alike(offset):
                 marks.add(index, offset)
                 if len(wanted := rows[max(start - index, 0) :]):
                     yield Run(wanted, [(layout, wanted)])
                 index, offset = index + len(rows), offset + rows.size
+            if offset == size:
+                return
             index, offset = yield from self._mixed(index, offset, start, marks)
 
     def _alike(self, offset: int) -> Iterator[tuple[Layout, Array]]:

@@ -1,11 +1,13 @@
 """XTF side-scan and synthetic-aperture logs."""
 
+import math
 import struct
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
@@ -19,7 +21,7 @@ from sonar_atr.formats.logs.side_scan import Run, SideScanLog
 from sonar_atr.formats.logs.sonar_fields import MAX_RANGE_M, floats, view_rows, weighted
 from sonar_atr.formats.logs.xtf_navigation import navigation
 
-MAX_CHANNELS = 256
+MAX_CHANNELS = 126
 _MAX_LAYOUTS = 1024
 _SIDES: dict[int, Side] = {1: "port", 2: "starboard"}
 _IBM_FLOAT = ">u4"  # A mark only: the bytes are little-endian like all others.
@@ -64,7 +66,7 @@ class XtfLog(SideScanLog):
     def __init__(self, path: Path, hints: Hints) -> None:
         super().__init__(path, hints)
         with self._opened() as file:
-            start = file.read(xtf.header_bytes(2 * MAX_CHANNELS))
+            start = file.read(xtf.header_bytes(MAX_CHANNELS))
         if len(start) < xtf.HEADER_STEP:
             raise FileError(path, "cut short within its XTF header")
         header = np.frombuffer(start, xtf.FILE_HEADER, 1)[0]
@@ -83,16 +85,20 @@ class XtfLog(SideScanLog):
             self.note("already corrected for slant range: positions near the track may be off")
         self._layouts: dict[int, list[_KnownLayout]] = {}
         self._port_far_first: bool | None = None
-        self._lowest_number = self._numbering()
+        self._lowest_number = self._numbering(start)
 
-    def _numbering(self) -> int:
+    def _numbering(self, start: bytes) -> int:
         """1 if the pings count their channels from 1, else 0."""
+        if start.startswith(b"\xce\xfa\0", self._first_byte) and start.startswith(
+            b"\0\0", self._first_byte + xtf.PING.itemsize
+        ):
+            return 0
         with self._opened() as file:
-            packets = islice(records(file, self._framing, self._first_byte, self.note), 64)
+            packets = islice(records(file, self._framing, self._first_byte, self.note), 256)
             pings = (packet for _, packet in packets if packet[2] == 0 and len(packet) >= 320)
             starts = [struct.unpack_from("<4xH250xH", ping) for ping in islice(pings, 8)]
         from_one = all(first > 0 for _, first in starts)
-        return int(from_one and any(sum(start) > len(self._channels) for start in starts))
+        return int(from_one and any(count + first > len(self._channels) for count, first in starts))
 
     def _block(self, first_ping: int, run: Run) -> Waterfall:
         if self._port_far_first is None:
@@ -195,14 +201,16 @@ def _channel_table(table: Array, count: int) -> list[_Channel]:
             continue
         encoding = {(4, 1): _IBM_FLOAT, (4, 5): "<f4"}.get((size, code), f"<u{size}")
         band = sum(channel.side == side for channel in channels)
-        frequency = float(np.nan_to_num(floats(entry["frequency"], 0, 1e8)))
+        frequency = float(entry["frequency"])
         channels.append(_Channel(band, side, frequency, encoding, int(entry["legacy_samples"])))
     return channels
 
 
 def _hertz(frequency: float) -> float | None:
     """Writers give kilohertz or hertz. No side-scan works under 5 kHz or over 5 MHz."""
-    return None if frequency <= 0 else frequency * 1000.0 if frequency < 5000 else float(frequency)
+    if not 0 < frequency < 1e8:
+        return None
+    return frequency * 1000.0 if frequency < 5000 else float(frequency)
 
 
 def _stored(rows: Array, trace: Trace) -> Array:
@@ -218,7 +226,7 @@ def _stored(rows: Array, trace: Trace) -> Array:
 def _from_ibm(words: Array) -> Array:
     """IBM floats: a sign, a power of 16 in excess 64, and a 24-bit fraction."""
     size = np.ldexp((words & 0xFFFFFF).astype(float), 4 * (words >> 24 & 127).astype(int) - 280)
-    return np.where(words >> 31, -size, size)
+    return np.asarray(np.where(words >> 31, -size, size))
 
 
 def _ranges(header: Array, sound_speed: Array) -> tuple[Array, Array]:
@@ -244,16 +252,22 @@ def _is_port_near_first(port: Array, starboard: Array) -> bool:
 
     Both sides start with the dark water column and fade alike with range.
     """
-    count = len(port)
-    if count < 16 or port.shape != starboard.shape or port.shape[1] < 128:
+    count, samples = port.shape
+    if count < 16 or port.shape != starboard.shape or samples < 128:
         return False
-    bins = [
-        side[:, : side.shape[1] // 64 * 64].reshape(count, 64, -1) for side in (port, starboard)
-    ]
-    profiles = np.array([np.median(side.mean(axis=2, dtype=float), axis=0) for side in bins])
-    spreads = profiles.std(axis=1)
-    if not (spreads > np.abs(profiles).mean(axis=1) / 5).all():
+    bins = np.array(
+        [
+            cv2.resize(side.astype(np.float32), (64, count), interpolation=cv2.INTER_AREA)
+            for side in (port, starboard)
+        ],
+        float,
+    )
+    bins.sort(axis=1)
+    profiles = bins[:, count // 2]  # The median ping, so that no target counts.
+    levels = profiles.sum(axis=1) / 64
+    first, second = profiles - levels[:, None]
+    spreads = math.sqrt(first @ first), math.sqrt(second @ second)
+    if not (np.abs(levels) * 8 / 5 < spreads).all():  # Too flat to tell.
         return False
-    first, second = (profiles - profiles.mean(axis=1, keepdims=True)) / spreads[:, None]
-    as_stored, mirrored = (first * second).mean(), (first[::-1] * second).mean()
+    as_stored, mirrored = np.array([first, first[::-1]]) @ second / math.prod(spreads)
     return bool(as_stored > 0.9 and mirrored < 0.4)
