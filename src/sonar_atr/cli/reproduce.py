@@ -16,6 +16,9 @@ def reproduce(
         Literal["random", "placement"],
         Option(help="Classification: split chips at random, or keep each placement on one side."),
     ] = "random",
+    test: Annotated[
+        Path | None, Option(help="Detection: labelled frames to test on; --data then only trains.")
+    ] = None,
 ) -> None:
     """Repeat a paper's experiments."""
     if paper == "classification":
@@ -25,4 +28,4 @@ def reproduce(
     else:
         from sonar_atr.workflows.reproduce_detection import reproduce_detection
 
-        print(reproduce_detection(out, data, quick=quick, seed=seed))
+        print(reproduce_detection(out, data, quick=quick, seed=seed, test=test))
