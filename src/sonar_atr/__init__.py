@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from sonar_atr.core.frames import Frame as Frame
     from sonar_atr.core.geometry import Fan as Fan
     from sonar_atr.core.geometry import Geometry as Geometry
-    from sonar_atr.formats.logs import open_log as open  # noqa: F401
     from sonar_atr.track import Mounting as Mounting
     from sonar_atr.track import Pose as Pose
     from sonar_atr.track import Tracker as Tracker
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from sonar_atr.workflows.evaluate import evaluate as evaluate_model  # noqa: F401
     from sonar_atr.workflows.info import info as info
     from sonar_atr.workflows.models import load as load
+    from sonar_atr.workflows.open import open_file as open  # noqa: F401
     from sonar_atr.workflows.scan import scan as scan
     from sonar_atr.workflows.train import train as train
 
@@ -36,7 +36,7 @@ _HOMES = {
     "evaluate_model": "workflows.evaluate:evaluate",
     "info": "workflows.info:info",
     "load": "workflows.models:load",
-    "open": "formats.logs:open_log",
+    "open": "workflows.open:open_file",
     "scan": "workflows.scan:scan",
     "train": "workflows.train:train",
 }

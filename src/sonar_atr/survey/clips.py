@@ -20,7 +20,7 @@ from sonar_atr.core.waterfall import Navigation
 from sonar_atr.enhance.fan import find_fan
 from sonar_atr.formats.images import read_image
 from sonar_atr.formats.labels import LabelledSource
-from sonar_atr.formats.logs.base import FrameLog, Hints
+from sonar_atr.formats.logs.base import FrameLog
 from sonar_atr.survey.earth import COMPASS_ERROR_DEG, FIX_ERROR_M, Datum, degrees_of, east_north
 from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sheets import Sheet, extent_of, heading_of, sizes_of
@@ -43,7 +43,7 @@ class ImageSequence(FrameLog):
             raise FileError(folder, "holds no images")
         if rate_hz is not None and not 0 < rate_hz < math.inf:
             raise UsageError(f"the frame rate must be above 0, not {rate_hz}")
-        super().__init__(folder, Hints())
+        super().__init__(folder)
         self.images, self.rate_hz = images, rate_hz
 
     def frames(self, start: int = 0) -> Iterator[Frame]:
@@ -109,7 +109,7 @@ class ClipSource(Source):
         return self._count
 
     def __iter__(self) -> Iterator[FrameSheet]:
-        return map(self._sheet_of, self.log)
+        return map(self.sheet_of, self.log)
 
     def timed(self) -> Iterator[tuple[FrameSheet, float, Pose | None]]:
         """Each sheet with what a tracker needs: its time, and the sonar's pose if it is known."""
@@ -127,7 +127,7 @@ class ClipSource(Source):
             )
 
     def sheet(self, index: int) -> FrameSheet:
-        return self._sheet_of(self._frame(index))
+        return self.sheet_of(self._frame(index))
 
     def index_at(self, x_px: float, y_px: float, frame: int | None = None) -> int:
         return frame or 0
@@ -166,7 +166,7 @@ class ClipSource(Source):
     def _count(self) -> int:
         return 1 if self.kind == "image" else int(self.log.info()["frames"])
 
-    def _sheet_of(self, frame: Frame) -> FrameSheet:
+    def sheet_of(self, frame: Frame) -> FrameSheet:
         settings = self.settings
         frame = replace(frame, geometry=self._geometry(frame))
         if frame.is_utc and frame.time_s is not None:

@@ -21,7 +21,7 @@ def open_source(path: PathLike, settings: ScanSettings | None = None) -> Source:
             entry for entry in visible_entries(path) if entry.suffix.lower() in IMAGE_SUFFIXES
         ]
         return ClipSource(ImageSequence(Path(path), images, None), settings)
-    log = open_log(path, range_m=settings.range_m, fov_deg=settings.fov_deg, topic=settings.topic)
+    log = open_log(path, topic=settings.topic)
     if isinstance(log, SideScanLog):
         return WaterfallSource(log, settings)
     if isinstance(log, Mosaic):

@@ -12,7 +12,6 @@ from sonar_atr.core.errors import FileError, UsageError
 from sonar_atr.core.files import PathLike
 from sonar_atr.core.frames import Frame
 from sonar_atr.formats.logs import FrameLog
-from sonar_atr.formats.logs.base import Hints
 from sonar_atr.formats.logs.oculus import OculusPipe, stream_frames
 from sonar_atr.survey.clips import ClipSource, ImageSequence
 from sonar_atr.survey.settings import ScanSettings
@@ -103,7 +102,7 @@ def _open(input: PathLike, settings: ScanSettings) -> ClipSource:
     if os.fspath(input) == "-":
         input = Path("/dev/stdin")
         if not (stat.S_ISREG(os.fstat(0).st_mode) and input.exists()):
-            return ClipSource(_StandardInput(Path("standard input"), Hints()), settings)
+            return ClipSource(_StandardInput(Path("standard input")), settings)
     source = open_source(input, settings)
     if not isinstance(source, ClipSource) or source.kind == "image":
         raise FileError(input, f"tracking needs a clip, not {source.kind} data: scan it instead")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from log_files import jsf_ping
 
+import sonar_atr
 from sonar_atr.core.errors import FileError, UsageError
 from sonar_atr.formats.logs import NotALog, open_log
 
@@ -72,7 +73,7 @@ def test_wrong_calls(tmp_path):
     with pytest.raises(NotALog, match="folder"):
         open_log(tmp_path)
     with pytest.raises(UsageError, match="range"):
-        open_log(tmp_path, range_m=-1)
+        sonar_atr.open(tmp_path, range_m=-1)
 
 
 def test_an_image_is_a_log_of_one_frame(log_of):
@@ -109,3 +110,12 @@ def test_a_cut_video_gives_its_first_frames(tmp_path, log_of):
     info = log.info()
     assert 10 < info["frames"] == len(list(log)) < 30
     assert "of 30 frames" in info["problems"][0]
+
+
+def test_a_given_range_makes_a_picture_metric(tmp_path):
+    picture = np.zeros((220, 400), np.uint8)
+    cv2.ellipse(picture, (200, 210), (200, 200), 0, 210, 330, 120, -1)
+    cv2.imwrite(str(tmp_path / "fan.png"), picture)
+    (frame,) = sonar_atr.open(tmp_path / "fan.png", range_m=10)
+    assert frame.geometry.resolution_m == pytest.approx(0.05, rel=0.03)
+    assert frame.geometry.fan.fov_deg == pytest.approx(120, abs=3)

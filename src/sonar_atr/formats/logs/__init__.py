@@ -9,7 +9,7 @@ from sonar_atr.formats.logs import sqlite_rows
 from sonar_atr.formats.logs.aris import ArisLog
 from sonar_atr.formats.logs.bag import BagLog, is_bag_folder
 from sonar_atr.formats.logs.bag_storage import is_bag_database
-from sonar_atr.formats.logs.base import FrameLog, Hints, Log, NotALog
+from sonar_atr.formats.logs.base import FrameLog, Log, NotALog
 from sonar_atr.formats.logs.foreign import named_format, other_file, refusal
 from sonar_atr.formats.logs.geotiff import is_georeferenced
 from sonar_atr.formats.logs.image import ImageLog
@@ -38,23 +38,16 @@ _FIRST_BYTES = 4096
 _SEARCHED_BYTES = 4 << 20
 
 
-def open_log(
-    path: PathLike,
-    *,
-    range_m: float | None = None,
-    fov_deg: float | None = None,
-    topic: str | None = None,
-) -> Log:
+def open_log(path: PathLike, *, topic: str | None = None) -> Log:
     """Open a log, bag, mosaic, video or image, choosing the reader by content.
 
-    `topic` picks from a bag. `range_m` and `fov_deg` describe pictures that record no geometry;
-    they are kept in `log.hints`, as finding the fan in a picture is a later step.
-    A pipe is read as a live Oculus stream. Raises FileError, which is NotALog for a file that
-    has nothing to do with sonar.
+    `topic` picks from a bag. A pipe is read as a live Oculus stream. Raises FileError, which is
+    NotALog for a file that has nothing to do with sonar.
     """
-    path, hints = Path(path), Hints(range_m, fov_deg, topic)
+    path = Path(path)
     try:
-        return _reader(path)(path, hints)
+        reader = _reader(path)
+        return BagLog(path, topic) if reader is BagLog else reader(path)
     except OSError as error:
         raise FileError(path, error.strerror or error) from error
 

@@ -12,7 +12,7 @@ from sonar_atr.core.files import PathLike, visible_entries
 from sonar_atr.formats.logs import bag_storage
 from sonar_atr.formats.logs.bag_messages import IMAGE, SONAR_IMAGE, decode, picture_type
 from sonar_atr.formats.logs.bag_storage import Channel, Message
-from sonar_atr.formats.logs.base import MAX_PROBLEMS, Hints
+from sonar_atr.formats.logs.base import MAX_PROBLEMS
 from sonar_atr.formats.logs.bookmarks import file_version
 from sonar_atr.formats.logs.recorded_frames import RecordedFrames, Shot
 
@@ -38,8 +38,8 @@ class BagLog(RecordedFrames):
     def recognises(start: bytes) -> bool:
         return start.startswith((bag_storage.ROS1_MAGIC, bag_storage.MCAP_MAGIC))
 
-    def __init__(self, path: Path, hints: Hints) -> None:
-        super().__init__(path, hints)
+    def __init__(self, path: Path, topic: str | None = None) -> None:
+        super().__init__(path)
         try:
             import_extra("rosbags", "ros")
         except SonarError as error:
@@ -55,7 +55,7 @@ class BagLog(RecordedFrames):
                 blank = {"type": picture_type(channel), "messages": 0}
                 self.topics.setdefault(channel.topic, blank)["messages"] += contents.counts[number]
         self.topics = {k: v for k, v in self.topics.items() if v["type"] and v["messages"]}
-        self.topic = self._stream = self._choose(hints.topic)
+        self.topic = self._stream = self._choose(topic)
 
     def _choose(self, asked: str | None) -> str:
         if not self.topics:

@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from io import BufferedIOBase
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.errors import FileError, UsageError
+from sonar_atr.core.errors import FileError
 from sonar_atr.core.frames import Frame
 
 MAX_PROBLEMS = 20
@@ -22,21 +21,6 @@ _LAST_TIME_S = 7_258_118_400  # The year 2200.
 
 class NotALog(FileError):
     """A file that neither is nor claims to be a sonar log, such as a note in a survey's folder."""
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user knows and a file may not say. Logs that record their geometry ignore it."""
-
-    range_m: float | None = None
-    fov_deg: float | None = None
-    topic: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.range_m is not None and not 0 < self.range_m < math.inf:
-            raise UsageError(f"the range must be over 0 m, not {self.range_m}")
-        if self.fov_deg is not None and not 0 < self.fov_deg <= 360:
-            raise UsageError(f"the field of view must be 0 to 360 degrees, not {self.fov_deg}")
 
 
 class Log(ABC):
@@ -48,9 +32,8 @@ class Log(ABC):
     format: ClassVar[str]
     kind: ClassVar[str]
 
-    def __init__(self, path: Path, hints: Hints) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self.hints = hints
         self.problems: list[str] = []
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from sonar_atr.core.boxes import transform
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.frames import Frame
 from sonar_atr.formats.false_colour import intensity
-from sonar_atr.formats.logs.base import Hints, Log
+from sonar_atr.formats.logs.base import Log
 from sonar_atr.formats.logs.geotiff import georeference, tiff_damage
 from sonar_atr.formats.logs.tiff_windows import TiffWindows
 
@@ -37,10 +37,10 @@ class Mosaic(Log):
     format = "GeoTIFF"
     kind = "mosaic"
 
-    def __init__(self, path: Path, hints: Hints) -> None:
+    def __init__(self, path: Path) -> None:
         import tifffile
 
-        super().__init__(path, hints)
+        super().__init__(path)
         with tiff_damage(path), tifffile.TiffFile(path) as tiff:
             page = tiff.pages.first
             self.shape = int(page.imagelength), int(page.imagewidth)

@@ -15,7 +15,7 @@ import numpy as np
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.frames import Frame, PolarScan
 from sonar_atr.formats.logs import sqlite_rows
-from sonar_atr.formats.logs.base import FrameLog, Hints, known_time
+from sonar_atr.formats.logs.base import FrameLog, known_time
 from sonar_atr.formats.logs.framing import MAX_RECORD_BYTES, Framing, Note, mark, records
 from sonar_atr.formats.logs.recorded_frames import RecordedFrames, Shot
 
@@ -76,8 +76,8 @@ class OculusLog(RecordedFrames):
     def recognises(start: bytes) -> bool:
         return start.startswith(b"\x44\x33\x22\x11")
 
-    def __init__(self, path: Path, hints: Hints) -> None:
-        super().__init__(path, hints)
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         with self._opened() as file:
             if any(file.read(28)[26:]):
                 raise FileError(path, "this Oculus log is encrypted")

@@ -11,7 +11,7 @@ import numpy as np
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.waterfall import Navigation, Side, Swath, Waterfall
-from sonar_atr.formats.logs.base import Hints, Log, Spans
+from sonar_atr.formats.logs.base import Log, Spans
 from sonar_atr.formats.logs.bookmarks import Bookmarks, bookmarks_of, file_version
 from sonar_atr.formats.logs.framing import Framing, records
 from sonar_atr.formats.logs.ping_records import (
@@ -76,8 +76,8 @@ class SideScanLog(Log):
     _ping_number_at: ClassVar[slice]
     _first_byte = 0
 
-    def __init__(self, path: Path, hints: Hints) -> None:
-        super().__init__(path, hints)
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         self._facts: dict[str, Any] | None = None
 
     @abstractmethod

@@ -14,7 +14,6 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.waterfall import Navigation, Side, Swath, Waterfall
 from sonar_atr.formats.logs import xtf_layout as xtf
-from sonar_atr.formats.logs.base import Hints
 from sonar_atr.formats.logs.framing import Framing, mark, records
 from sonar_atr.formats.logs.ping_records import Layout, Trace
 from sonar_atr.formats.logs.side_scan import Run, SideScanLog
@@ -63,8 +62,8 @@ class XtfLog(SideScanLog):
         # JSON also starts with 0x7B, but holds no zero bytes.
         return len(start) >= 170 and start[0] == xtf.FILE_FORMAT and start[165] == start[167] == 0
 
-    def __init__(self, path: Path, hints: Hints) -> None:
-        super().__init__(path, hints)
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         with self._opened() as file:
             start = file.read(xtf.header_bytes(MAX_CHANNELS))
         if len(start) < xtf.HEADER_STEP:

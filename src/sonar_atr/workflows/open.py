@@ -1,0 +1,44 @@
+"""Opening a log for a user, who may know a geometry that the file does not record."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sonar_atr.core.files import PathLike
+from sonar_atr.core.frames import Frame
+from sonar_atr.formats.logs import FrameLog, open_log
+from sonar_atr.survey.clips import ClipSource
+from sonar_atr.survey.settings import ScanSettings
+
+
+def open_file(
+    path: PathLike,
+    *,
+    range_m: float | None = None,
+    fov_deg: float | None = None,
+    topic: str | None = None,
+) -> Any:
+    """A log, bag, mosaic, video or image, by its content. Iterate it for pings or frames.
+
+    `topic` picks from a bag. `range_m` and `fov_deg` describe the fan in plain pictures.
+    """
+    log = open_log(path, topic=topic)
+    if isinstance(log, FrameLog) and (range_m is not None or fov_deg is not None):
+        return _Fans(log, ScanSettings(range_m=range_m, fov_deg=fov_deg))
+    return log
+
+
+class _Fans(FrameLog):
+    """A log's frames with the geometry that a scan would give them."""
+
+    format = "described"
+
+    def __init__(self, log: FrameLog, settings: ScanSettings) -> None:
+        super().__init__(log.path)
+        self._source = ClipSource(log, settings)
+        self.problems = log.problems
+
+    def frames(self, start: int = 0) -> Iterator[Frame]:
+        return (self._source.sheet_of(frame).frame for frame in self._source.log.frames(start))
+
+    def _describe(self) -> dict[str, Any]:
+        return self._source.log.info()
