@@ -99,12 +99,12 @@ def test_a_video_shows_the_tracks_and_can_be_tracked(model, clip, tmp_path, capl
     assert caplog.text.count("its range is unknown") == 1
 
 
-@pytest.mark.parametrize(("count", "rate_hz"), [(0, 10), (1, 0.01), (9, 239.99), (9, 14.2857)])
+@pytest.mark.parametrize(("count", "rate_hz"), [(1, 10), (2, 0.01), (9, 239.99), (9, 14.2857)])
 def test_a_video_holds_every_frame(tmp_path, count, rate_hz):
     with annotated_video(tmp_path / "a.mp4", rate_hz) as add:
         for _ in range(count):
             add(Frame(np.zeros((9, 2001), np.uint16)), [])
-    assert [sonar_atr.info(file)["frames"] for file in tmp_path.iterdir()] == [count] * (count > 0)
+    assert [sonar_atr.info(file)["frames"] for file in tmp_path.iterdir()] == [count] * (count > 1)
 
 
 def test_the_ros_example_runs(model, clip, tmp_path, monkeypatch, capsys):

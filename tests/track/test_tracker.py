@@ -264,6 +264,12 @@ def test_fixes_that_come_once_a_second_do_not_break_a_small_targets_track(speed_
     assert history[-1][0].hits == 100
 
 
+@pytest.mark.parametrize("other", [found(700, 300), found(570, 300, label="rock")])
+def test_a_fading_track_does_not_take_another_object(other):
+    history = run([[found(500, 300)]] * 5 + [[]] * 17 + [[other]] * 5, METRIC)
+    assert [(track.id, track.hits) for track in history[-1]] == [(2, 5)]
+
+
 def test_a_long_gap_ends_tracks():
     tracker = Tracker(confirm_after=1)
     tracker.add([found(500, 300)], METRIC, 0)

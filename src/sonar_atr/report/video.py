@@ -23,7 +23,7 @@ AddFrame = Callable[[Frame, Sequence[Track]], None]
 
 @contextmanager
 def annotated_video(path: PathLike, rate_hz: float | None = None) -> Iterator[AddFrame]:
-    """Yield a function that adds a frame and its tracks. Without frames, no file is written.
+    """Yield a function that adds a frame and its tracks. Under two frames give no file.
 
     The rate is `rate_hz`, else that of the first frames. Later frames are fitted into their size.
     """
@@ -49,7 +49,7 @@ def annotated_video(path: PathLike, rate_hz: float | None = None) -> Iterator[Ad
                 start()
 
         yield add
-        if opening and write is None:
+        if len(opening) > 1 and write is None:
             start()
 
 

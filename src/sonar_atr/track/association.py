@@ -29,19 +29,15 @@ def assign(
         box, gaps = target.box, centres - target.place.value
         spreads = noises + target.place.covariance
         distances = (gaps * np.linalg.solve(spreads, gaps[..., None])[..., 0]).sum(axis=1)
-        touching = 2 * np.hypot(*gaps.T) < lengths + box.length
-        for i in np.flatnonzero((distances < _GATE) | touching).tolist():
-            growth = abs(math.log(seen[i].box.area / box.area))
-            same_class = seen[i].detection.label == target.label
+        apart = np.hypot(*gaps.T) - (lengths + box.length) / 2
+        fits = (distances < _GATE) & (apart < target.most_leap)
+        for i in np.flatnonzero(fits | (apart < 0)).tolist():
+            label, growth = seen[i].detection.label, abs(math.log(seen[i].box.area / box.area))
+            alike = growth < math.log(_MOST_GROWTH) and (label in target.votes or apart[i] < 0)
             # A large target's box can jump further than any filter expects, yet stay on it.
-            near = (
-                distances[i] < _GATE
-                and (same_class or not target.is_lost)
-                and growth < math.log(_MOST_GROWTH)
-            )
-            if near or is_same_object(seen[i].box, seen[i].detection.label, target):
+            if (fits[i] and alike) or is_same_object(seen[i].box, label, target):
                 row[i] = min(distances[i], 2 * _GATE) + np.linalg.slogdet(spreads[i])[1]
-                row[i] += 2 * growth**2 + _OTHER_CLASS * (not same_class)
+                row[i] += 2 * growth**2 + _OTHER_CLASS * (label != target.label)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
     return [(targets[row], seen[column]) for row, column in pairs if costs[row, column] < _NEVER]
 

@@ -20,6 +20,7 @@ ANGLE_SD_DEG = 6.0
 _SPEED_SD, _SPEED_DRIFT, _NAVIGATION_DRIFT_M = 0.7, 0.2, 0.05
 # From a vehicle whose motion is unknown, it moves by a share of its range.
 _SWEEP_SD, _SWEEP_DRIFT, _SWAY = 0.2, 0.15, 0.02
+_MOST_LEAP = 0.3  # However long it was unseen, anything further off is another object.
 _TURN_SD_DEG, _TURN_DRIFT_DEG = 10.0, 6.0
 _SIZE_MEMORY = 10
 _MOST_BOW_VOTES = 10.0
@@ -86,11 +87,13 @@ class Estimate:
         self.detection: Detection | None = None
         self.misses += 1
         self.unseen_s += step_s
+        self.most_leap = math.inf
         if ground.is_fixed:
             self.place.predict(step_s, 0 if self.is_lost else _SPEED_DRIFT, _NAVIGATION_DRIFT_M)
         else:
             reach = self._reach(self.place.value, ground)
             self.place.predict(step_s, _SWEEP_DRIFT * reach, _SWAY * reach)
+            self.most_leap = _MOST_LEAP * reach
         self.angle.predict(step_s, _TURN_DRIFT_DEG / (3 if ground.has_north else 1))
 
     def update(self, seen: Measurement, ground: Ground) -> None:
