@@ -10,112 +10,109 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.detect.anomaly_seeds import Seed
 
-_DEPTH_PX = 32
+DEPTH_PX = 32
 """How far before its shadow a small object may begin."""
+SHADOW, HIGHLIGHT = 1, 2
 _WORKING_PX = 160
 _MOST_PARTS = 3000
 
 
 @dataclass(eq=False)
 class Region:
-    """Convex outlines (n, 2) float32 of an object, and of it together with its shadow."""
+    """Shadows and highlights that belong together, within a convex (n, 2) float32 outline.
 
-    body: Array
-    whole: Array
-    evidence: float
+    `breadth` is its extent across the look direction, which a shadow shares with its object.
+    """
+
+    outline: Array
+    evidence: list[float]
+    seabed: float
     has_shadow: bool
 
     @cached_property
-    def size(self) -> float:
-        return float(max(cv2.minAreaRect(self.body)[1]))
-
-    @cached_property
     def span(self) -> Array:
-        """x0, y0, x1, y1 of `whole`."""
-        return np.concatenate([self.whole.min(axis=0), self.whole.max(axis=0)])
+        """x0, y0, x1, y1."""
+        return np.concatenate([self.outline.min(axis=0), self.outline.max(axis=0)])
+
+    @property
+    def breadth(self) -> float:
+        return float(self.span[3] - self.span[1])
 
 
-def find_regions(image: Array, seeds: list[Seed]) -> list[Region]:
-    """One region an object, from seeds in order of evidence."""
+def find_regions(image: Array, seeds: list[Seed]) -> tuple[list[Region], Array]:
+    """One region an object, and a picture that marks their pixels as SHADOW or HIGHLIGHT."""
     parts: list[Region] = []
-    # A seed adds nothing inside a part, unless it is so much coarser that it may see more.
-    explained = np.zeros(image.shape, np.uint8)
+    marks, explained = np.zeros((2, *image.shape), np.uint8)
     for seed in seeds:
+        # A seed adds nothing inside a part, unless it is so much coarser that it may see more.
         if explained[int(seed.y), int(seed.x)] >= seed.height or len(parts) == _MOST_PARTS:
             continue
-        part, mask, (left, top), step = _outlined(image, seed)
-        parts.append(part)
-        mask = cv2.dilate(mask, np.ones((3, 5), np.uint8))
-        mask = cv2.resize(mask, None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
-        window = explained[top : top + len(mask), left : left + mask.shape[1]]
-        np.maximum(window, mask * int(min(2 * part.size + 4, 255)), out=window)
-    return _joined(parts)
+        patch, left, top = _patch(image, seed)
+        window = np.s_[top : top + len(patch), left : left + patch.shape[1]]
+        is_shadow = seed.level < seed.seabed
+        marks[window][patch > 0] = SHADOW if is_shadow else HIGHLIGHT
+        outline = outline_of(cv2.findNonZero(patch)) + np.float32((left, top))
+        parts.append(Region(outline, [seed.evidence], seed.seabed, is_shadow))
+        height = min(2 * len(patch) + 6, 255)
+        np.maximum(explained[window], cv2.dilate(patch, None) * height, out=explained[window])
+    return _joined(parts), marks
 
 
-def _outlined(image: Array, seed: Seed) -> tuple[Region, Array, tuple[int, int], int]:
-    """A seed's region, and the mask of its patch with that mask's corner and pixel size."""
-    is_shadow = seed.level < seed.seabed
-    halfway = (seed.level + seed.seabed) / 2
-    reach = np.array([3 * seed.width + 2 * _DEPTH_PX, 3 * seed.height + 16])
-    limit = np.array(image.shape[::-1])
+def outline_of(pixels: Array) -> Array:
+    """The convex outline of whole pixels, given by their columns and rows."""
+    hull = cv2.convexHull(pixels.reshape(-1, 2).astype(np.int32)).reshape(-1, 1, 2)
+    return _hull(hull + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]))
+
+
+def _hull(points: Array) -> Array:
+    return cv2.convexHull(points.reshape(-1, 2).astype(np.float32)).reshape(-1, 2)
+
+
+def _patch(image: Array, seed: Seed) -> tuple[Array, int, int]:
+    """The mask of the shadow or highlight at a seed, and its left and top in the image."""
+    sign = 1 if seed.level > seed.seabed else -1
+    centre, limit = np.array([seed.x, seed.y], int), np.array(image.shape[::-1])
+    reach = np.array([3 * seed.width + 16, 3 * seed.height + 16])
     while True:
-        low = np.maximum(np.array([seed.x, seed.y]).astype(int) - reach, 0)
-        size = np.minimum(np.array([seed.x, seed.y]).astype(int) + reach, limit) - low
-        step = max(1, min(int(math.sqrt(size.prod()) / _WORKING_PX), min(seed[3:5]) // 2))
-        size = size // step
+        low = np.maximum(centre - reach, 0)
+        size = np.minimum(centre + reach, limit) - low
+        step = max(1, min(int(math.sqrt(size.prod()) / _WORKING_PX), min(seed[3:5]) // 3))
+        size //= step
         window = image[low[1] : low[1] + size[1] * step, low[0] : low[0] + size[0] * step]
-        window = cv2.resize(window, size.tolist(), interpolation=cv2.INTER_AREA)
-        cv2.patchNaNs(window, seed.seabed)
-        box = (seed.width // step) | 1, (seed.height // step) | 1
-        mean = cv2.blur(window, box)
-        patch = ((mean < halfway) if is_shadow else (mean > halfway)).astype(np.uint8)
-        at = np.minimum(((seed.x, seed.y) - low) // step, size - 1).astype(int).tolist()
-        patch[at[1], at[0]] = 1
-        x, y, width, height = cv2.floodFill(patch, None, at, 2)[3]  # type: ignore[call-overload]
-        cut = ((x < _DEPTH_PX // step, y == 0) & (low > 0)) | (
-            (np.array([x + width, y + height]) == size) & (low + (size + 1) * step <= limit)
+        # From here on, the part is what is larger than the seabed.
+        window = sign * (
+            cv2.resize(window, size.tolist(), interpolation=cv2.INTER_AREA) - seed.seabed
         )
+        cv2.patchNaNs(window, 0)
+        box = (seed.width // step) | 1, (seed.height // step) | 1
+        # Long means bridge no ripple crest, so a shadow does not leak into the troughs.
+        core = (cv2.blur(window, box) > 0.55 * abs(seed.level - seed.seabed)).view(np.uint8)
+        at = np.minimum((centre - low) // step, size - 1).tolist()
+        core[at[1], at[0]] = 1
+        x, y, width, height = cv2.floodFill(core, None, at, 2)[3]  # type: ignore[call-overload]
+        cut = (np.array([x, y]) == 0) & (low > 0)
+        cut |= (np.array([x + width, y + height]) == size) & (low + (size + 1) * step <= limit)
         if not cut.any():
             break
-        reach = reach * np.where(cut, 3, 1)
-    patch = (patch == 2).view(np.uint8)
-    if is_shadow:
-        body, whole = _caster(window, patch, box[0], seed, step)
-    else:
-        body = whole = cv2.findNonZero(patch)[:, 0]
-    body, whole = (_hull(points, low, step) for points in (body, whole))
-    return Region(body, whole, seed.evidence, is_shadow), patch, (low[0], low[1]), step
-
-
-def _caster(window: Array, patch: Array, box_px: int, seed: Seed, step: int) -> tuple[Array, Array]:
-    """Pixels that outline what casts the shadow `patch`, and that with the shadow."""
-    rows = np.flatnonzero(patch.any(axis=1))
-    starts, ends = patch[rows].argmax(axis=1), patch.shape[1] - patch[rows, ::-1].argmax(axis=1)
-    # A highlight eats into the box mean beside it, so the edge is sought pixel by pixel.
-    fine = cv2.blur(window, (1, 3) if step == 1 else (1, 1))[rows] / seed.seabed
-    index = np.arange(len(rows))[:, None]
-    columns = np.clip(starts[:, None] + np.arange(box_px // 2, -box_px - 1, -1), 0, None)
-    columns = np.minimum(columns, fine.shape[1] - 1)
-    darkness = np.cumsum((1 + seed.level / seed.seabed) / 2 - fine[index, columns], axis=1)
-    starts = columns[index[:, 0], darkness.argmax(axis=1)]
-    # The object reaches as far back from that edge as the echo stays above the seabed's.
-    depth = max(_DEPTH_PX // step, len(rows) // 3, 2)
-    before = fine[index, np.maximum(starts[:, None] - np.arange(1, depth + 1), 0)]
-    depth = 1 + int(np.cumsum(before.mean(axis=0) - 1.15).argmax())
-    body = np.column_stack([np.r_[np.maximum(starts - depth, 0), starts - 1], np.r_[rows, rows]])
-    return body, np.vstack([body, np.column_stack([ends - 1, rows])])
-
-
-def _hull(pixels: Array, corner: Array, step: int) -> Array:
-    """The convex outline of whole pixels of a window, in the image."""
-    hull = cv2.convexHull(pixels.astype(np.int32))
-    corners = (hull + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])).reshape(-1, 2)
-    return cv2.convexHull((corners * step + corner).astype(np.float32))[:, 0]
+        reach *= np.where(cut, 3, 1)
+    # The box mean blurs and dilutes, so the edge is drawn anew, halfway to the part's own level.
+    core, fine = (core == 2).view(np.uint8), cv2.blur(window, (3 if box[0] > 3 else 1, 3))
+    level = np.sort(fine[core > 0])[int((0.95 if sign > 0 else 0.75) * np.count_nonzero(core))]
+    near = cv2.dilate(core, np.ones((box[1] // 3 | 1, 2 * box[0] - 1), np.uint8))
+    count, labels = cv2.connectedComponents(
+        (fine >= min(level, 0.5 * level)) & near, connectivity=4
+    )
+    on_core = np.bincount(labels[core > 0], minlength=count)
+    on_core[0] = 0
+    patch = (on_core >= 0.2 * on_core.max())[labels].view(np.uint8)
+    x, y, width, height = cv2.boundingRect(patch)
+    patch = patch[y : y + height, x : x + width].repeat(step, 0).repeat(step, 1)
+    return patch, int(low[0] + x * step), int(low[1] + y * step)
 
 
 def _joined(parts: list[Region]) -> list[Region]:
-    """Each part, largest first, takes in those that lie close to it for its size."""
-    parts = sorted(parts, key=lambda part: -part.size)
+    """Each part, broadest first, takes in those that lie close to it for its size."""
+    parts = sorted(parts, key=lambda part: -part.breadth)
     spans = np.array([part.span for part in parts])
     free = np.ones(len(parts), bool)
     regions = []
@@ -124,9 +121,9 @@ def _joined(parts: list[Region]) -> list[Region]:
             continue
         free[index], grew = False, True
         while grew:
-            grew, reach = False, max(_DEPTH_PX, 0.3 * region.size)
+            grew, reach = False, max(DEPTH_PX, 0.4 * region.breadth)
             apart = np.maximum(spans[:, :2] - region.span[2:], region.span[:2] - spans[:, 2:])
-            for other in np.flatnonzero(free & (apart.max(axis=1, initial=0) < reach)):
+            for other in np.flatnonzero(free & (apart.max(axis=1) < reach)):
                 union = _union(region, parts[other])
                 if union is not None:
                     region, free[other], grew = union, False, True
@@ -136,25 +133,22 @@ def _joined(parts: list[Region]) -> list[Region]:
 
 def _union(large: Region, small: Region) -> Region | None:
     """Both as one region, or None if they are two objects."""
-    gap = min(_gap(small.body, large.whole), _gap(large.body, small.whole))
-    (_, top, _, bottom), (_, other_top, _, other_bottom) = large.span, small.span
-    shared = min(bottom, other_bottom) - max(top, other_top)
-    in_line = shared > 0.6 * min(bottom - top, other_bottom - other_top)
-    # An object that points at the sonar shows a bright end, a dull back, and then its shadow.
+    gap = min(_gap(small.outline, large.outline), _gap(large.outline, small.outline))
+    shared = min(large.span[3], small.span[3]) - max(large.span[1], small.span[1])
+    is_peer = small.breadth > 0.3 * large.breadth
+    reach = max(0.12 * large.breadth, 4)
     front, back = sorted((large, small), key=lambda region: region.span[0])
-    is_end = in_line and back.has_shadow and not front.has_shadow
-    if gap > max(0.15 * large.size, _DEPTH_PX if is_end else 0.6 * small.size if in_line else 5):
+    if is_peer and shared > 0.6 * small.breadth:  # One behind the other, as a hull's two sides.
+        reach = max(reach, 0.6 * small.breadth, 8)
+    if is_peer and shared > -2 and back.has_shadow and not front.has_shadow:
+        reach = max(reach, DEPTH_PX)  # A pipe end on: a bright end, a dull back, then a shadow.
+    if gap > reach:
         return None
-    evidence, has_shadow = max(large.evidence, small.evidence), large.has_shadow or small.has_shadow
-    body, whole = large.body, cv2.convexHull(np.vstack([large.whole, small.whole]))[:, 0]
-    # Debris beside a wreck, and scraps of its shadow, do not make it larger.
-    apart = _gap(small.body, large.body)
-    behind = front is large and small.has_shadow and large.has_shadow
-    if apart < 0.05 * large.size + 3 or (small.size > 0.15 * large.size and not behind):
-        body = cv2.convexHull(np.vstack([body, small.body]))[:, 0]
-    elif gap > 0:
-        whole = large.whole
-    return Region(body, whole, evidence, has_shadow)
+    # Debris beside a wreck is part of it, but does not make it larger.
+    adds = is_peer or gap < 0.04 * large.breadth + 4
+    outline = _hull(np.vstack([large.outline, small.outline])) if adds else large.outline
+    evidence = large.evidence + small.evidence
+    return Region(outline, evidence, large.seabed, large.has_shadow or small.has_shadow)
 
 
 def _gap(outline: Array, other: Array) -> float:

@@ -21,13 +21,13 @@ _NODE_CELLS = 24
 _SAMPLE_CELLS = 3
 _HISTOGRAM_BINS, _HISTOGRAM_SPAN = 384, 3.0
 _WIDEST_SPREAD = 0.3
+_BOX = np.full(BOX_CELLS, 1 / BOX_CELLS, np.float32)
 
 
 class Seed(NamedTuple):
     """A box that stands out. `seabed` and `level` are the mean echo around it and in it.
 
-    `evidence` is in deviations of the seabed. `spread` is the deviation of the log of the echo,
-    upwards, at the finest scale that is tested for boxes of this height.
+    `evidence` is in deviations of the seabed.
     """
 
     evidence: float
@@ -37,47 +37,43 @@ class Seed(NamedTuple):
     height: int
     level: float
     seabed: float
-    spread: float
 
 
-def find_seeds(image: Array, least_evidence: float) -> list[Seed]:
-    """The seeds of a positive float32 image that is NaN where it has no data, best first."""
+def find_seeds(image: Array, least_evidence: float, glare_weight: float) -> list[Seed]:
+    """The seeds of a positive float32 image that is NaN where it has no data, best first.
+
+    `glare_weight` is what a deviation of a highlight counts where no shadow follows it.
+    """
     seeds = []
-    floor = 0.0
+    speckle = 0.0
     strip = image
     for level in range(_LEVELS):
         cell_y, cell_x = 2**level, 2 ** max(level - 1, 0)
         if level:
             strip = _halved(strip, 2 if level > 1 else 1, 2)
-        cells, first_x, glare = strip, cell_x, None
+        cells, glare = strip, np.full(strip.shape, -np.inf, np.float32)
         # Shadows are long at low grazing angles, so boxes are drawn out in range.
         while cell_x <= max(8, 2 * cell_y) and min(cells.shape) >= 2 * BOX_CELLS:
-            echo = np.log(cv2.boxFilter(np.nan_to_num(cells), -1, (BOX_CELLS,) * 2) + 1e-30)
-            echo[cv2.dilate(np.isnan(cells).view(np.uint8), None) > 0] = np.nan
+            echo = np.log(cv2.sepFilter2D(cells, -1, _BOX, _BOX))
             nodes = _seabed_nodes(echo)
-            if not floor:
-                floor = float(np.clip(0.45 * np.median(nodes[..., 1:]), 0.02, 0.08))
-            nodes[..., 1:] = np.clip(nodes[..., 1:], floor, _WIDEST_SPREAD)
-            seabed = cv2.resize(nodes, None, fx=_NODE_CELLS, fy=_NODE_CELLS)
-            if glare is None:
-                fine = seabed[: len(echo), : echo.shape[1]]
-                glare = (echo - fine[..., 0]) / fine[..., 2]
-            ratio = cell_x // first_x
-            for evidence, row, column in _peaks(echo, seabed, glare, ratio, least_evidence):
-                at = int(row), int(column)
-                seeds.append(
-                    Seed(
-                        evidence,
-                        (column + 0.5) * cell_x,
-                        (row + 0.5) * cell_y,
-                        BOX_CELLS * cell_x,
-                        BOX_CELLS * cell_y,
-                        math.exp(echo[at]),
-                        math.exp(seabed[at][0]),
-                        float(fine[at[0], at[1] * ratio, 2]),
-                    )
+            speckle = speckle or float(np.clip(np.median(nodes[..., 1:]), 0.04, 0.18))
+            # A wreck can fill the window of a large box. It must not pass for rough seabed.
+            widest = _WIDEST_SPREAD * 0.8**level * math.sqrt(speckle / 0.18)
+            if nodes.size >= 3 * 24:
+                widest = max(widest, 1.2 * float(np.median(nodes[..., 1])))
+            nodes[..., 1:] = np.clip(nodes[..., 1:], 0.45 * speckle, widest)
+            for evidence, row, column, seabed in _peaks(
+                echo, nodes, glare, least_evidence, glare_weight
+            ):
+                box = (
+                    (column + 0.5) * cell_x,
+                    (row + 0.5) * cell_y,
+                    BOX_CELLS * cell_x,
+                    BOX_CELLS * cell_y,
                 )
+                seeds.append(Seed(evidence, *box, math.exp(echo[row, column]), math.exp(seabed)))
             cells, cell_x = _halved(cells, 2, 1), 2 * cell_x
+            glare = np.maximum(glare[:, :-1:2], glare[:, 1::2])
         if min(strip.shape) < 4 * BOX_CELLS:
             break
     return sorted(seeds, reverse=True)
@@ -125,34 +121,62 @@ def _seabed_nodes(echo: Array) -> Array:
 
 @kernel()
 def _peaks(
-    echo: Array, seabed: Array, glare: Array, ratio: int, least: float
-) -> list[tuple[float, int, int]]:
-    """Evidence, row and column of each cell that beats `least` and its neighbours.
+    echo: Array, nodes: Array, glare: Array, least: float, glare_weight: float
+) -> list[tuple[float, int, int, float]]:
+    """Evidence, row, column and seabed of each cell that beats `least` and its neighbours.
 
-    A shadow counts for more if a highlight lies before it. `glare` holds the highlights, in
-    deviations, on columns that are `ratio` times finer.
+    A shadow counts for more if a highlight lies before it. `glare` holds the highlights of
+    shorter boxes, in deviations, and is raised to those of these boxes.
     """
     height, width = echo.shape
     evidence = np.zeros((height + 2, width + 2), np.float32)
+    row = np.empty((nodes.shape[1], 3), np.float32)
+    usual = np.empty((3, (nodes.shape[1] + 1) * _NODE_CELLS), np.float32)
+    seabed, down, up = (
+        usual[0, _NODE_CELLS // 2 :],
+        usual[1, _NODE_CELLS // 2 :],
+        usual[2, _NODE_CELLS // 2 :],
+    )
+    ramp = np.arange(_NODE_CELLS).astype(np.float32) / np.float32(_NODE_CELLS)
+    candidates = []
     for y in range(height):
+        if y % 4 == 0:  # The seabed changes little in four rows.
+            at = max((y + 2) / _NODE_CELLS - 0.5, 0.0)
+            above, below = int(at), min(int(at) + 1, len(nodes) - 1)
+            for i in range(len(row)):
+                for k in range(3):
+                    row[i, k] = nodes[above, i, k] + at % 1 * (
+                        nodes[below, i, k] - nodes[above, i, k]
+                    )
+            for k in range(3):
+                for i in range(len(row) + 1):
+                    start = row[max(i - 1, 0), k]
+                    rise = row[min(i, len(row) - 1), k] - start
+                    for x in range(_NODE_CELLS):
+                        usual[k, i * _NODE_CELLS + x] = start + rise * ramp[x]
         for x in range(width):
-            excess = echo[y, x] - seabed[y, x, 0]
-            if 0.5 * excess > least * seabed[y, x, 2]:
-                evidence[y + 1, x + 1] = 0.5 * excess / seabed[y, x, 2]
-            elif -1.2 * excess > least * seabed[y, x, 1]:
-                dark, bright = -excess / seabed[y, x, 1], 1.0
-                for before in range(max(x - 6, 0) * ratio, x * ratio):
-                    if glare[y, before] > bright:
-                        bright = glare[y, before]
-                evidence[y + 1, x + 1] = 0.7 * dark + 0.5 * min(bright - 1, dark)
-    found = []
-    for y in range(height):
+            bright = (echo[y, x] - seabed[x]) / up[x]
+            glare[y, x] = bright if bright > glare[y, x] else glare[y, x]
         for x in range(width):
-            here = evidence[y + 1, x + 1]
+            excess = echo[y, x] - seabed[x]
+            if glare_weight * excess > least * up[x]:
+                here = glare_weight * excess / up[x]
+            elif -1.4 * excess > least * down[x]:
+                dark, bright = -excess / down[x], 1.0
+                for before in range(max(x - 6, 0), x):
+                    bright = max(bright, glare[y, before])
+                here = 0.7 * dark + min(0.55 * (bright - 1), 0.7 * dark)
+            else:
+                continue
             if here > least:
-                beaten = False
-                for i in range(9):
-                    beaten |= evidence[y + i // 3, x + i % 3] > here
-                if not beaten:
-                    found.append((float(here), y, x))
+                evidence[y + 1, x + 1] = here
+                candidates.append((float(evidence[y + 1, x + 1]), y, x, float(seabed[x])))
+    found = []
+    for candidate in candidates:
+        here, y, x, _ = candidate
+        beaten = False
+        for i in range(9):
+            beaten |= evidence[y + i // 3, x + i % 3] > here
+        if not beaten:
+            found.append(candidate)
     return found

@@ -6,7 +6,7 @@ import numpy as np
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.jit import kernel
-from sonar_atr.survey.smoothing import filled, running_median, smoothed
+from sonar_atr.core.smoothing import filled, running_median, smoothed
 
 _EDGE_BINS = 4
 _CLEAR_RISE = 0.3

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from sonar_atr.core.arrays import Array
+from sonar_atr.core.smoothing import filled, local_line, running_median, smoothed
 from sonar_atr.survey.earth import (
     COMPASS_ERROR_DEG,
     FIX_ERROR_M,
@@ -16,7 +17,6 @@ from sonar_atr.survey.earth import (
 )
 from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sidescan.fixes import MAX_SPEED_M_S, steady_clock, trusted_runs
-from sonar_atr.survey.smoothing import filled, local_line, running_median, smoothed
 
 _COURSE_ERROR_DEG = 6.0
 _TURN_ERROR_DEG = 8.0

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sonar_atr.core.arrays import Array
+from sonar_atr.core.smoothing import filled, local_line, running_median
 from sonar_atr.survey.earth import Datum, wrapped
-from sonar_atr.survey.smoothing import filled, local_line, running_median
 
 MAX_SPEED_M_S = 15.0
 _USUAL_PERIOD_S = 0.1

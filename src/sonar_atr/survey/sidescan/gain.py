@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.survey.smoothing import running_median, smoothed
+from sonar_atr.core.smoothing import running_median, smoothed
 
 _STEPS = 128
 _ROWS = 96

@@ -13,6 +13,7 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.contacts import FileScan, Sighting
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.progress import progress
+from sonar_atr.core.smoothing import smoothed
 from sonar_atr.core.targets import Detection
 from sonar_atr.core.threads import map_threads
 from sonar_atr.core.waterfall import Side
@@ -22,7 +23,6 @@ from sonar_atr.survey.sheets import extent_of
 from sonar_atr.survey.sidescan.sheet import GroundSheet, greys
 from sonar_atr.survey.sidescan.stretch import SEABED, SIGNS, Stretch
 from sonar_atr.survey.sidescan.waterfall import WaterfallSource, finder_resolution_m
-from sonar_atr.survey.smoothing import smoothed
 
 _TILE_PX = 3200
 _MARGIN_PX = 160

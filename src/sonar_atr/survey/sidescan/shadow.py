@@ -19,45 +19,61 @@ def height_m(start_m: float, end_m: float, altitude_m: float) -> float:
     return altitude_m * (1 - start / end)
 
 
-def longest_shadow(picture: Array, first: int, last: int, blur: int) -> tuple[int, int, int] | None:
-    """The row, start and end of the longest shadow that starts between two columns.
+def longest_shadow(
+    picture: Array, far_side: int, slack: int, blur: int, edge: int
+) -> tuple[int, int, int] | None:
+    """The row, start and end of the longest shadow of an object that ends at column `far_side`.
 
-    `picture` has range to the right and 0 where there is no data. A shadow that runs into no data
-    has no known end, so it gives None.
+    `picture` begins at the object, has range to the right, and is 0 where there is no data. The
+    shadow may start up to `slack` beyond the object. `blur` rows are averaged, and an edge may be
+    `edge` columns wide. A shadow that runs into no data has no known end, so it gives None.
     """
-    heard = picture[picture > 0]
+    heard = picture[:, ::3][picture[:, ::3] > 0]
     if heard.size < 16:
         return None
     smooth = cv2.blur(picture, (1, blur))
+    near = slice(0, 2 * far_side + slack + 4 * edge)
+    calm = cv2.blur(smooth[:, near], (2 * edge + 1, 1))[picture[:, near] > 0]
     seabed = float(np.median(heard))
-    calm = cv2.blur(smooth, (blur + 2, 1))[:, first:]
-    floor = float(calm[calm > 0].min(initial=seabed))
-    if floor > 0.7 * seabed:
+    floor = float(calm.min(initial=seabed))
+    if floor > 0.75 * seabed:
         return None
-    runs = _darkest_runs(smooth, first, last, 0.45 * seabed + 0.55 * floor, seabed)
-    row = int(runs[:, 2].argmax())
-    start, end, darkness = runs[row]
-    if darkness <= 0 or end >= picture.shape[1] - 1 or picture[row, int(end)] <= 0:
-        return None
-    return row, int(start), int(end)
+    runs = _darkest_runs(smooth, far_side, far_side + slack, (seabed + floor) / 2)
+    # The longest of many noisy rows is too long, so the middle one of the longest few is taken.
+    rows = np.flatnonzero((runs[:, 2] > 0) & (runs[:, 2] >= 0.75 * runs[:, 2].max()))
+    shadows = []
+    for row in rows[:: 1 + len(rows) // 16].tolist():
+        start, end = int(runs[row, 0]), int(runs[row, 1])
+        if end >= picture.shape[1] - 1 or picture[row, end] <= 0:
+            return None
+        # The beam blurs power, so each true edge is where that is halfway between its two sides.
+        before = smooth[row, max(start - edge, 0) : start + 1][::-1] ** 2
+        start -= max(int(np.argmax(before >= before.max() / 2)) - 1, 0)
+        beyond = (
+            np.minimum(smooth[row, end : end + max(edge, (end - start) // 3)], 1.2 * seabed) ** 2
+        )
+        gains = np.cumsum((seabed**2 + floor**2) / 2 - beyond)
+        shadows.append((row, start, end + (int(gains.argmax()) + 1 if gains.max() > 0 else 0)))
+    shadows.sort(key=lambda shadow: shadow[2] - shadow[1])
+    return shadows[len(shadows) // 2] if shadows else None
 
 
 @kernel()
-def _darkest_runs(picture: Array, first: int, last: int, limit: float, seabed: float) -> Array:
-    """For each row: the start, end and sum of the run that falls furthest below `limit`."""
+def _darkest_runs(picture: Array, far_side: int, last_start: int, limit: float) -> Array:
+    """For each row: the start, end and worth of the run that falls furthest below `limit`."""
     runs = np.zeros((len(picture), 3))
     for row in range(len(picture)):
-        start, total = first, 0.0
-        for x in range(first, picture.shape[1]):
-            if picture[row, x] <= 0:
+        start, total = 0, 0.0
+        for x in range(picture.shape[1]):
+            if picture[row, x] <= 0 or (total <= 0 and x > last_start):
                 break
             if total <= 0:
-                if x > last:
-                    break
                 start, total = x, 0.0
             # Light counts double, so that a run does not hop from one ripple's trough to the next.
-            below = limit - min(picture[row, x], 2 * seabed)
+            below = limit - picture[row, x]
             total += below if below > 0 else 2 * below
-            if total > runs[row, 2]:
-                runs[row, 0], runs[row, 1], runs[row, 2] = start, x + 1, total
+            # A shadow that ends within the object falls on the object, not on the seabed.
+            worth = total if x >= far_side else 0.3 * total
+            if below > 0 and worth > runs[row, 2]:
+                runs[row, 0], runs[row, 1], runs[row, 2] = start, x + 1, worth
     return runs

@@ -140,11 +140,17 @@ class GroundSheet(Sheet):
         near_m, along_m = np.add(self.corner_m, (left, top))
         pixel_m = max(stretch.sample_m / 2, depth / 256, stretch.range_m / 2048)
         # A shadow may start a little beyond a box that is tight on the highlight.
-        last = round((width + 0.5 + 0.1 * depth) / pixel_m)
+        far_side, slack = round(width / pixel_m), round((0.5 + 0.1 * depth) / pixel_m)
         shape = math.ceil(depth / pixel_m) + 1, max(round((stretch.range_m - near_m) / pixel_m), 2)
         picture = stretch.render(self.side, near_m, along_m, pixel_m, shape)
-        blur = max(round(max(stretch.ping_m, 0.05 * depth) / pixel_m), 1) | 1
-        shadow = longest_shadow(picture, 0, last, blur)
+        blur = round(0.05 * depth / pixel_m) | 1
+        shadow = longest_shadow(
+            picture,
+            far_side,
+            slack,
+            blur,
+            round(max(5 * stretch.sample_m, 2 * stretch.ping_m) / pixel_m),
+        )
         if shadow is None:
             return None, []
         row, start, end = shadow

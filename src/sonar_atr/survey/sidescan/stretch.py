@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.jit import kernel
+from sonar_atr.core.smoothing import filled, running_median
 from sonar_atr.core.waterfall import Side
 from sonar_atr.survey.earth import east_north
 from sonar_atr.survey.settings import ScanSettings
@@ -14,7 +15,6 @@ from sonar_atr.survey.sidescan.bottom import altitudes
 from sonar_atr.survey.sidescan.course import course_of
 from sonar_atr.survey.sidescan.gain import Gain, fit_gain
 from sonar_atr.survey.sidescan.pings import Echoes, Pings
-from sonar_atr.survey.smoothing import filled, running_median
 
 SEABED = 0.3
 """The value of plain seabed in a corrected picture. 0 means no data."""
