@@ -34,13 +34,8 @@ class ResNet:
         self.session = onnxruntime.InferenceSession(PEERS / "resnet18-stage3-96x96.onnx", options)
 
     def maps(self, chips):
-        mean, deviation = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[
-            ..., None, None
-        ]
-        name = self.session.get_inputs()[0].name
         for start in range(0, len(chips), 64):
-            batch = (np.array(chips[start : start + 64])[:, None] - mean) / deviation
-            yield self.session.run(None, {name: batch})[0]
+            yield self.session.run(None, {"chips": np.array(chips[start : start + 64])})[0]
 
     def features(self, chips):
         pooled = [m.reshape(-1, 256, 2, 3, 2, 3).mean(axis=(3, 5)) for m in self.maps(chips)]

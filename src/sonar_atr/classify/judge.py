@@ -106,9 +106,11 @@ def _prepared(
 ) -> tuple[Prepared, Prepared]:
     """The chips to train on, and degraded copies to test with.
 
-    Smoothing fits working images to a condition. A network has to be shown the condition itself.
+    Noise in atoms would only add to that of a chip, but a network has to be shown it.
     """
-    worse = Prepared.of(np.array([degraded(chip, condition, rng) for chip in chips]), backbone)
+    worse = Prepared.of(degraded(chips, condition, rng), backbone)
+    if condition != Condition.NOISY:
+        return worse, worse
     return replace(Prepared.of(chips), embeddings=worse.embeddings), worse
 
 

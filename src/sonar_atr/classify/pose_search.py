@@ -15,10 +15,8 @@ from sonar_atr.core.jit import kernel
 from sonar_atr.core.threads import map_threads
 from sonar_atr.features.chips import unit_rows
 from sonar_atr.features.conditions import WORKING_PX
-from sonar_atr.features.gradients import cell_histograms
+from sonar_atr.features.shape import BINS, shape_maps
 from sonar_atr.features.views import gaussian_window, pose_maps, render_views
-
-BINS = 8
 
 _F = np.float32
 _TURNS = 24
@@ -26,7 +24,7 @@ _STEP_PX, _GRID, _REACH = 3, 8, 2
 _SCALES = np.array([1, 0.87, 1.15])
 _COMPONENTS, _SEARCH_COMPONENTS = 96, 40
 _BLOCK = 64
-_TURN_COST, _VIEW_COST = 0.06, 0.012
+_TURN_COST, _VIEW_COST = 0.08, 0.012
 _WINDOW = gaussian_window(_GRID, 0.45)
 _ATOM_MAPS = pose_maps(np.arange(_TURNS) * 360 / _TURNS, [[False], [True]]).reshape(-1, 2, 3)
 # Scale, and steps down and across. The other scales take every second shift.
@@ -37,6 +35,8 @@ _VIEWS = np.array(
         if scale == 0 or (x + y) % 2 == 0
     ]
 )
+_ROUGH = [(x + y) % 2 == 0 if scale == 0 else x % 2 == y % 2 == 1 for scale, y, x in _VIEWS]
+_VIEWS = _VIEWS[np.argsort(~np.array(_ROUGH), kind="stable")]  # The rough search's views go first.
 _VIEW_COSTS = _F(_VIEW_COST * ((_VIEWS[:, 0] > 0) + np.hypot(*(_VIEWS[:, 1:] - _REACH).T)))
 
 
@@ -103,18 +103,19 @@ class PoseDictionary:
         found = Matches(np.empty(shape, _F), np.empty(shape, _F), np.empty(shape, np.int64))
         for start in range(0, len(atoms), _BLOCK):
             part = slice(start, start + _BLOCK)
-            block = leading[part].reshape(-1, _SEARCH_COMPONENTS).T
-            rough = np.empty((len(_VIEWS), block.shape[1]), _F)
+            block = leading[start // _BLOCK]
+            rough = np.empty((sum(_ROUGH), block.shape[1]), _F)
             for i, seen in enumerate(views):
-                np.matmul(seen[:, :_SEARCH_COMPONENTS], block, out=rough)
+                np.matmul(seen[: len(rough), :_SEARCH_COMPONENTS], block, out=rough)
                 best = found.likeness[i, part], found.turn_deg[i, part], found.view[i, part]
                 _best_poses(rough, seen, atoms[part], _VIEW_COSTS, self.turn_costs, *best)
         return found
 
     @cached_property
-    def _vectors(self) -> tuple[Array, Array]:
+    def _vectors(self) -> tuple[Array, list[Array]]:
         atoms = unit_rows(self.atoms.astype(_F))
-        return atoms, np.ascontiguousarray(atoms[..., :_SEARCH_COMPONENTS])
+        blocks = np.split(atoms[..., :_SEARCH_COMPONENTS], range(_BLOCK, len(atoms), _BLOCK))
+        return atoms, [block.reshape(-1, _SEARCH_COMPONENTS).T.copy() for block in blocks]
 
     def _embed(self, descriptors: Array) -> Array:
         return unit_rows((descriptors - self.mean) @ self.projection)
@@ -128,27 +129,19 @@ def _descriptors(images: Array, maps: Array, windows: Array, reach: int) -> Arra
     """(images, windows, values). A window is a map's number, and steps down and across."""
     side = WORKING_PX + 2 * (reach + 1) * _STEP_PX
     out = np.empty((len(images), len(windows), _GRID, _GRID, BINS), _F)
-    for i in range(len(images)):
-        cells = cell_histograms(
-            render_views(images, i, maps, side), _STEP_PX, BINS, signed=True, spread=True
-        )
-        _describe(cells.reshape(*cells.shape[:2], -1), windows, _WINDOW, out[i])
+    step = max(1, len(_ATOM_MAPS) // len(maps))
+    for start in range(0, len(images), step):
+        which = np.arange(len(images))[start : start + step, None]
+        views = render_views(images, which, maps, side).reshape(-1, side, side)
+        shapes = shape_maps(views, _STEP_PX, 1)
+        for i in range(len(which)):
+            _cut_windows(shapes[i * len(maps) :], windows, _WINDOW, out[start + i])
     return unit_rows(out.reshape(len(images), len(windows), -1))
 
 
 @kernel(fastmath=True)
-def _describe(cells: Array, windows: Array, weights: Array, out: Array) -> None:
-    """Pool fine cells into cells twice the size at every offset, and cut out centred windows."""
-    maps, rows, width = cells.shape
-    line, pooled = np.empty(width, _F), np.empty((maps, rows - 3, width - 3 * BINS), _F)
-    for m in range(maps):
-        for y in range(rows - 3):
-            for x in range(width):
-                inner = cells[m, y + 1, x] + cells[m, y + 2, x]
-                line[x] = cells[m, y, x] + _F(3) * inner + cells[m, y + 3, x]
-            for x in range(width - 3 * BINS):
-                inner = line[x + BINS] + line[x + 2 * BINS]
-                pooled[m, y, x] = np.sqrt(line[x] + _F(3) * inner + line[x + 3 * BINS])
+def _cut_windows(shapes: Array, windows: Array, weights: Array, out: Array) -> None:
+    """Take every second histogram of each window, less their mean, and weigh them."""
     for w in range(len(windows)):
         m, down, across = windows[w, 0], windows[w, 1], windows[w, 2]
         total, weight = _F(0), _F(0)
@@ -156,7 +149,7 @@ def _describe(cells: Array, windows: Array, weights: Array, out: Array) -> None:
             for x in range(_GRID):
                 weight += weights[y, x]
                 for k in range(BINS):
-                    value = pooled[m, down + 2 * y, np.uint64((across + 2 * x) * BINS + k)]
+                    value = shapes[m, down + 2 * y, np.uint64((across + 2 * x) * BINS + k)]
                     out[w, y, x, k] = value
                     total += value * weights[y, x]
         mean = total / (weight * _F(BINS))
@@ -187,7 +180,7 @@ def _best_poses(
 ) -> None:
     """Choose each turn by `rough` (views, atoms); then the view and a finer turn in full."""
     top = np.full(rough.shape[1], -9, _F)
-    for v in range(len(views)):
+    for v in range(len(rough)):
         cost = view_costs[v]
         for j in range(len(top)):
             top[j] = max(top[j], rough[v, j] - cost)

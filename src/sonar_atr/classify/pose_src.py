@@ -24,7 +24,7 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import SonarError, UsageError
 from sonar_atr.core.threads import map_threads, serial_blas
 from sonar_atr.features.chips import unit_rows
-from sonar_atr.features.conditions import CHIP_PX, Condition, Prepared, standard_chip
+from sonar_atr.features.conditions import CHIP_PX, Condition, Prepared, standard_chips
 from sonar_atr.features.pretrained import Backbone
 from sonar_atr.features.views import pose_maps, render_views
 
@@ -96,7 +96,7 @@ class PoseSrcClassifier(Classifier):
     def explain(self, chip: ArrayLike) -> Explanation:
         """The reconstructions add up aligned training chips in the proportions of the code."""
         self._require_fitted()
-        image = standard_chip(as_chips([chip])[0])
+        image = standard_chips(as_chips([chip]))[0]
         prepared = Prepared.of(image[None], self.backbone_)
         judge = self.judges_[prepared.conditions[0]]
         assessment, found = self._assess([image]), judge.sources.examine(prepared, self.prior)
@@ -160,7 +160,7 @@ class PoseSrcClassifier(Classifier):
         details = np.empty((len(names), len(chips)))
 
         def assess(start: int) -> None:
-            standard = np.array([standard_chip(chip) for chip in chips[start : start + _BATCH]])
+            standard = standard_chips(chips[start : start + _BATCH])
             prepared = Prepared.of(standard, self.backbone_)
             for condition in set(prepared.conditions):
                 judge, which = self.judges_[condition], prepared.conditions == condition
@@ -210,4 +210,4 @@ class PoseSrcClassifier(Classifier):
 
 
 def _stored(chips: list[Array]) -> Array:
-    return np.array([standard_chip(chip) for chip in chips], np.float16)
+    return standard_chips(chips).astype(np.float16)

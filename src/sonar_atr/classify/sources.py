@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sonar_atr.classify.patches import PATCHES, PIXELS, WHOLE, Problems, local_problems
+from sonar_atr.classify.patches import PATCHES, PIXELS, WHOLE, PatchDictionary, Problems
 from sonar_atr.classify.pose_search import PoseDictionary
 from sonar_atr.classify.residuals import concentration
 from sonar_atr.classify.ridge import KernelRidge
@@ -14,22 +14,16 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.progress import progress
 from sonar_atr.core.threads import map_threads, thread_count
 from sonar_atr.features.chips import unit_rows
-from sonar_atr.features.conditions import Condition, Prepared, softened
-from sonar_atr.features.views import pose_maps
+from sonar_atr.features.conditions import Condition, Prepared
 from sonar_atr.sparse.lasso import positive_codes
 from sonar_atr.sparse.spike_slab import refine
 
 SOURCES = ("nearest", "ridge", "patches", "whole", "pixels", "rarity", "pretrained")
 
-_SMOOTHING_PX = {  # For the pose search, and for the patches.
-    Condition.CLEAR: (1.0, 0.6),
-    Condition.NOISY: (1.4, 1.5),
-    Condition.BLURRED: (2.0, 2.0),
-}
 _SHORTLIST, _CLASSES_HEARD = 32, 10
-_PENALTY, _SLAB, _SPIKE = 0.05, 0.1, 5e-4
+_PENALTY, _SLAB, _SPIKE = 0.02, 0.05, 5e-4
 _SOFT_MAXIMUM = 0.04
-_BATCH = 16
+_BATCH = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +59,7 @@ class Sources:
     condition: Condition
     targets: Array
     dictionary: PoseDictionary
-    images: Array
+    patches: PatchDictionary
     likeness: Array
     embeddings: Array
     pose_weights: Array
@@ -74,16 +68,17 @@ class Sources:
     @classmethod
     def empty(cls, condition: Condition, chips: Prepared) -> Self:
         """Sources that know no chip yet, with components that suit `chips`."""
-        coarse = _softened(chips, condition, 0)
+        coarse = chips.detail(condition, fine=False)
         none, square = np.zeros(0, np.int64), np.zeros((0, 0), np.float16)
-        images = np.zeros((0, *coarse.shape[1:]), np.float16)
+        patches = PatchDictionary.of(coarse[:1])
+        patches = PatchDictionary(patches.fields[:0], patches.pixels[:0])
         embeddings = chips.embeddings[:0]
         dictionary = PoseDictionary.learn(coarse)
-        return cls(condition, none, dictionary, images, square, embeddings, square, square)
+        return cls(condition, none, dictionary, patches, square, embeddings, square, square)
 
     def extended(self, chips: Prepared, targets: Array) -> Self:
         """These sources with more chips. `targets` covers the old chips and then the new."""
-        coarse, old = _softened(chips, self.condition, 0), len(self.targets)
+        coarse, old = chips.detail(self.condition, fine=False), len(self.targets)
         dictionary = self.dictionary.extended(coarse)
         likeness = np.zeros((len(targets), len(targets)), np.float16)
         likeness[:old, :old] = self.likeness
@@ -99,12 +94,12 @@ class Sources:
         for first in progress(range(0, len(starts), 2 * thread_count()), task):
             map_threads(match, starts[first : first + 2 * thread_count()])
         likeness[:old, old:] = likeness[old:, :old].T
-        fine = _softened(chips, self.condition, 1).astype(np.float16)
+        fine = chips.detail(self.condition, fine=True)
         grown = replace(
             self,
             targets=targets,
             dictionary=dictionary,
-            images=np.concatenate([self.images, fine]),
+            patches=self.patches.joined(PatchDictionary.of(fine)),
             likeness=likeness,
             embeddings=np.concatenate([self.embeddings, chips.embeddings]),
         )
@@ -134,15 +129,14 @@ class Sources:
         return found
 
     def _coded(self, chips: Prepared, prior: str, left_out: Array | None) -> tuple[Findings, Array]:
-        matches = self.dictionary.search(_softened(chips, self.condition, 0))
+        matches = self.dictionary.search(chips.detail(self.condition, fine=False))
         likeness = matches.likeness
         if left_out is not None:
             likeness = np.where(left_out[..., None], -2, likeness)
         by_class = np.stack([likeness[:, own].max(axis=(1, 2)) for own in self._members.T], axis=1)
         picks = self._shortlist(likeness, by_class)
         picked, poses = picks // 2, matches.poses(picks)
-        maps = pose_maps(*np.moveaxis(poses, -1, 0))
-        problems = local_problems(_softened(chips, self.condition, 1), self._images, picked, maps)
+        problems = self.patches.problems(chips.detail(self.condition, fine=True), picked, poses)
         if left_out is not None:
             problems.correlations[:] *= ~np.take_along_axis(left_out, picked, axis=1)[:, None]
         codes = self._codes(problems, picked, prior)
@@ -215,15 +209,6 @@ class Sources:
     def _members(self) -> Array:
         return np.asarray(self.targets[:, None] == np.arange(self.targets.max() + 1))
 
-    @cached_property
-    def _images(self) -> Array:
-        return self.images.astype(np.float32)
-
 
 def _kernel(likeness: Array) -> Array:
     return np.asarray(np.exp(2 * (likeness.astype(np.float32) - 1)))
-
-
-def _softened(chips: Prepared, condition: Condition, stage: int) -> Array:
-    sigmas = np.where(chips.conditions == Condition.BLURRED, 0.6, _SMOOTHING_PX[condition][stage])
-    return np.array([softened(*pair) for pair in zip(chips.images, sigmas, strict=True)])

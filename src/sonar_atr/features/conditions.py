@@ -1,4 +1,4 @@
-"""A chip's condition, and preparing two chips so that they can be compared in it."""
+"""A chip's condition, and preparing chips so that they can be compared in it."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.features.chips import resized
+from sonar_atr.features.chips import blur_matrix, resized
 from sonar_atr.features.embedding import embed
 from sonar_atr.features.pretrained import Backbone
 
@@ -16,8 +16,8 @@ CHIP_PX = 96
 WORKING_PX = 48
 
 _NOISY_GRAIN = 0.3
-_BLURRED_DETAIL = 7.0
-_RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+_BLURRED_CURVATURE = 7.0
+_SEABED_DAMPING = 0.7
 
 
 class Condition(IntEnum):
@@ -28,7 +28,10 @@ class Condition(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Working images, the condition of each, and pretrained embeddings (or no columns)."""
+    """Chips at `WORKING_PX`, filled in where they have no data, and the condition of each.
+
+    `embeddings` are a pretrained network's, and have no columns without one.
+    """
 
     images: Array
     conditions: Array
@@ -37,13 +40,38 @@ class Prepared:
     @classmethod
     def of(cls, chips: Array, backbone: Backbone | None = None) -> Self:
         """From standard chips."""
-        images, conditions = zip(*map(working_image, chips), strict=True)
-        embeddings = np.zeros((len(chips), 0), np.float32)
-        if backbone is not None:
-            noisy = [condition == Condition.NOISY for condition in conditions]
-            calm = [_smooth(c, 2) if n else c for c, n in zip(chips, noisy, strict=True)]
-            embeddings = embed(backbone, np.array(calm))
-        return cls(np.array(images), np.array(conditions), embeddings)
+        images, conditions, noise = _inspected(chips)
+        smooth = _smooth(images, 1.5)
+        dark, level = _quantile(smooth, 0.02), _quantile(smooth, 0.75)
+        black = np.minimum(np.maximum(0.1 * level, 0.66 * noise), 0.5 * level)
+        # Black means nothing among values that are not intensities, such as decibels.
+        suspect = (smooth.min(axis=(1, 2)) <= black) & (level > 0) & (dark > -level / 2 - noise)
+        for i in np.flatnonzero(suspect):
+            rim_px = 11 if conditions[i] == Condition.BLURRED else 7
+            images[i] = _filled(images[i], smooth[i] > black[i], rim_px)
+        if backbone is None:
+            return cls(images, conditions, np.zeros((len(chips), 0), np.float32))
+        noisy = (conditions == Condition.NOISY)[:, None, None]
+        return cls(images, conditions, embed(backbone, np.where(noisy, _smooth(chips, 2), chips)))
+
+    def detail(self, condition: Condition, fine: bool) -> Array:
+        """The images filtered to the band that a condition leaves, with the seabed damped.
+
+        Each has a deviation of 1, or is 0 where it is blank.
+        """
+        if condition == Condition.CLEAR:
+            band = _smooth(self.images, 0.6 if fine else 1)
+        else:
+            # Two steps of Van Cittert's deconvolution flatten the band that is left.
+            band = left = self.images if condition == Condition.BLURRED else _smooth(self.images, 2)
+            for _ in range(2):
+                band = band + left - _smooth(band, 2)
+        band -= _quantile(band, 0.5)[:, None, None]
+        # Speckle and ripples stay near the median; highlights and shadows do not.
+        usual = 2 * _quantile(np.abs(band), 0.5)[:, None, None] + np.float32(1e-9)
+        band -= _SEABED_DAMPING * usual * np.tanh(band / usual)
+        deviation = band.std(axis=(1, 2), keepdims=True)
+        return np.asarray(band / np.where(deviation > 1e-5, deviation, np.inf))
 
     def __getitem__(self, which: slice | Array) -> Self:
         return type(self)(self.images[which], self.conditions[which], self.embeddings[which])
@@ -52,74 +80,72 @@ class Prepared:
         return len(self.images)
 
 
-def standard_chip(chip: Array) -> Array:
-    """A chip at `CHIP_PX` with its largest magnitude 1, which takes out the gain."""
-    chip = resized(chip, CHIP_PX)
-    return np.asarray(chip / (np.abs(chip).max() or np.float32(1)))
+def standard_chips(chips: list[Array]) -> Array:
+    """(n, `CHIP_PX`, `CHIP_PX`), each with a largest magnitude of 1, which takes out the gain."""
+    stack = np.array([resized(chip, CHIP_PX) for chip in chips])
+    peaks = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)))
+    stack /= np.where(peaks > 0, peaks, 1)[:, None, None]
+    return stack
 
 
-def working_image(chip: Array) -> tuple[Array, Condition]:
-    """A standard chip at `WORKING_PX`, filled in where it has no data, and its condition."""
-    image = resized(chip, WORKING_PX)
-    if image.min() < 0 and (floor := float(_smooth(image, 4).min())) < -0.5 * image.mean():
-        image = image - floor  # Decibels or centred values: make them intensities.
-    noise = _noise_variance(image)
-    if noise > _NOISY_GRAIN * image.var():
-        condition = Condition.NOISY
-    elif _curvature(image) < _BLURRED_DETAIL * _curvature(_smooth(image, 2)):
-        condition = Condition.BLURRED
-    else:
-        condition = Condition.CLEAR
-    return _filled(image, noise**0.5), condition
+def degraded(chips: Array, condition: Condition, rng: np.random.Generator) -> Array:
+    """Standard chips as they might look in a condition, if they are not in it already."""
+    if condition == Condition.CLEAR:
+        return chips
+    worse = chips.copy()
+    for i in np.flatnonzero(_inspected(chips)[1] != condition):
+        if condition == Condition.BLURRED:
+            worse[i] = _smooth(chips[i], 3.5)
+        else:
+            worse[i] += rng.normal(0, chips[i].std() * rng.uniform(1.5, 3.5), chips[i].shape)
+    return worse
 
 
-def softened(image: Array, sigma_px: float) -> Array:
-    """Smoothed, with highlights raised over the seabed's texture, and a deviation of 1 or 0."""
-    image = np.maximum(_smooth(image, sigma_px), 0)
-    image *= np.sqrt(image)
-    (mean,), (deviation,) = (part[0] for part in cv2.meanStdDev(image))
-    return np.asarray(image * np.float32(1 / deviation if deviation > 1e-5 * mean else 0))
+def _inspected(chips: Array) -> tuple[Array, Array, Array]:
+    """Working images, their conditions and the deviation of their noise."""
+    size = (WORKING_PX, WORKING_PX * len(chips))
+    images = cv2.resize(chips.reshape(-1, CHIP_PX), size, interpolation=cv2.INTER_AREA)
+    images = images.reshape(-1, WORKING_PX, WORKING_PX)
+    # Objects have almost no energy in the finest chequer pattern.
+    across = images[..., ::2] - images[..., 1::2]
+    noise = _energy(across[:, ::2] - across[:, 1::2]) / WORKING_PX**2
+    noisy = noise > _NOISY_GRAIN * images.var(axis=(1, 2))
+    blurred = _curvature(images) < _BLURRED_CURVATURE * _curvature(_smooth(images, 2))
+    conditions = np.select([noisy, blurred], [Condition.NOISY, Condition.BLURRED], Condition.CLEAR)
+    return images, conditions, np.sqrt(noise)
 
 
-def degraded(chip: Array, condition: Condition, rng: np.random.Generator) -> Array:
-    """A standard chip as it might look in a worse condition."""
-    if condition == Condition.CLEAR or working_image(chip)[1] == condition:
-        return chip
-    if condition == Condition.BLURRED:
-        return _smooth(chip, rng.uniform(2.5, 4.5))
-    deviation = np.float32(chip.std() * rng.uniform(1.5, 3.5))
-    return np.asarray(chip + deviation * rng.standard_normal(chip.shape, np.float32))
+def _smooth(images: Array, sigma_px: float) -> Array:
+    blur = blur_matrix(images.shape[-1], sigma_px)
+    return np.asarray(blur @ images @ blur.T)
 
 
-def _smooth(image: Array, sigma_px: float) -> Array:
-    return cv2.GaussianBlur(image, (0, 0), sigma_px, borderType=cv2.BORDER_REFLECT)
+def _quantile(images: Array, share: float) -> Array:
+    sample = images[:, ::2, ::2].reshape(len(images), -1)
+    rank = int(share * sample.shape[1])
+    return np.partition(sample, rank)[:, rank]
 
 
-def _noise_variance(image: Array) -> float:
-    """From the finest chequer pattern, in which objects have almost no energy."""
-    across = image[:, ::2] - image[:, 1::2]
-    return cv2.norm(across[::2] - across[1::2], cv2.NORM_L2SQR) / image.size
+def _energy(images: Array) -> Array:
+    return np.asarray(np.einsum("nyx,nyx->n", images, images))
 
 
-def _curvature(image: Array) -> float:
-    return cv2.norm(cv2.Laplacian(image, -1), cv2.NORM_L2SQR)
+def _curvature(images: Array) -> Array:
+    laplacian = cv2.Laplacian(images.reshape(-1, WORKING_PX), -1).reshape(images.shape)
+    return _energy(laplacian[:, 1:-1, 1:-1])
 
 
-def _filled(image: Array, noise: float) -> Array:
+def _filled(image: Array, echoes: Array, rim_px: int) -> Array:
     """Continue the seabed over the black beyond a fan or swath, whose edge outshines any object.
 
     That black lies outside the convex hull of the echoes, whereas a shadow lies inside it.
     """
-    smooth = _smooth(image, 1.5)
-    level = np.partition(smooth, 3 * smooth.size // 4, axis=None)[3 * smooth.size // 4]
-    echoes = smooth > min(max(0.1 * level, 0.66 * noise), 0.5 * level)
-    if echoes.all() or not echoes.any():
-        return image
     outlines = cv2.findContours(echoes.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     hull = cv2.convexHull(max(outlines[0], key=cv2.contourArea))
-    valid = cv2.erode(cv2.fillConvexPoly(np.zeros_like(image), hull, 1), _RIM)
-    if valid.all() or valid.mean() < 0.25:
+    rim = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (rim_px, rim_px))
+    valid = cv2.erode(cv2.fillConvexPoly(np.zeros_like(image), hull, 1), rim)
+    area, known = cv2.countNonZero(valid), image * valid
+    if not image.size / 4 < area < image.size:
         return image
-    seabed = np.median(image[valid > 0])
-    around = (_smooth(image * valid, 4) + 0.01 * seabed) / (_smooth(valid, 4) + 0.01)
-    return np.where(valid > 0, image, around)
+    around = (_smooth(known, 4) + 0.01 * known.sum() / area) / (_smooth(valid, 4) + 0.01)
+    return np.asarray(known + (1 - valid) * around)
