@@ -78,7 +78,9 @@ def plan_windows(targets: Sequence[Target], slack: float) -> list[tuple[Window, 
         part_of = np.digitize(slimness, np.linspace(low, high, count + 1)[1:-1])
         if np.bincount(part_of, minlength=count).min() >= _FEWEST_TO_SPLIT:
             break
-    parts = [[targets[i] for i in np.flatnonzero(part_of == k)] for k in np.unique(part_of)]
+    parts = [
+        [targets[i] for i in np.flatnonzero(part_of == k).tolist()] for k in np.unique(part_of)
+    ]
     return [(_window(part, slack, is_oriented), part) for part in parts]
 
 

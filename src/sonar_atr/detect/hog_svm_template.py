@@ -65,7 +65,7 @@ class Window:
     @property
     def cells(self) -> Array:
         """The object's length and width in cells."""
-        return np.array(self.shape) - 2 * MARGIN
+        return np.array([side - 2 * MARGIN for side in self.shape])
 
     @cached_property
     def angles_deg(self) -> Array:

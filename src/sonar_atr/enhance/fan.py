@@ -1,6 +1,7 @@
 """The sector that a forward-looking sonar fills in a picture."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -25,13 +26,15 @@ def find_fan(image: ArrayLike) -> Fan | None:
     small = unit_image(pixels[::step, ::step] if pixels.ndim == 2 else pixels)
     ground = np.median(small[[0, -1, -1], [0, 0, -1]])
     contrast = abs(small - ground)
-    # The second try is for JPEG pictures, whose ground ripples beside the fan.
-    for tolerance in (0.0, 0.03 * contrast.max()):
-        fan = _fit_fan(contrast > tolerance)
-        if fan is not None:
-            x, y = ((value - 0.5) * step + 0.5 for value in (fan.apex_x, fan.apex_y))
-            return Fan(x, y, fan.fov_deg, fan.far_px * step, fan.near_px * step)
-    return None
+    outlines = _outlines(contrast > 0)
+    fan, bend_px = _fit_fan(outlines, small.shape)
+    if fan is None or len(outlines) > 4:  # JPEG leaves ripples and specks beside a fan.
+        firm, firm_bend_px = _fit_fan(_outlines(contrast > 0.08 * contrast.max()), small.shape)
+        fan = firm if firm_bend_px < bend_px + 0.1 else fan
+    if fan is None:
+        return None
+    x, y = ((value - 0.5) * step + 0.5 for value in (fan.apex_x, fan.apex_y))
+    return Fan(x, y, fan.fov_deg, fan.far_px * step, fan.near_px * step)
 
 
 @lru_cache(maxsize=4)
@@ -60,18 +63,21 @@ def _offsets(fan: Fan, shape: tuple[int, int]) -> tuple[Array, Array]:
     return cols[None] - float(fan.apex_x), float(fan.apex_y) - rows[:, None]
 
 
-def _fit_fan(echo: Array) -> Fan | None:
-    """The sector whose two sides and far arc bound the largest patch of `echo`."""
-    outlines, _ = cv2.findContours(echo.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not outlines or min(echo.shape) < 16:
-        return None
+def _outlines(echo: Array) -> Sequence[Array]:
+    return cv2.findContours(echo.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def _fit_fan(outlines: Sequence[Array], shape: tuple[int, ...]) -> tuple[Fan | None, float]:
+    """The sector that bounds the largest outline, and how far its sides are bent."""
+    if not outlines or min(shape) < 16:
+        return None, math.inf
     outline = max(outlines, key=cv2.contourArea)
-    hull = np.zeros(echo.shape, np.uint8)
+    hull = np.zeros(shape, np.uint8)
     cv2.fillConvexPoly(hull, cv2.convexHull(outline), (1,))
     widths = np.count_nonzero(hull, axis=1)
     widest, last = np.flatnonzero(widths == widths.max())[-1], np.flatnonzero(widths)[-1]
     if last - widest < 8 or widths.sum() < 0.15 * hull.size:
-        return None
+        return None, math.inf
     rows = np.arange(widest + (last - widest) // 8, last - (last - widest) // 4)
     left = hull[rows].argmax(axis=1)
     sides = np.column_stack([left, left + widths[rows]])
@@ -79,10 +85,10 @@ def _fit_fan(echo: Array) -> Fan | None:
     port_deg, starboard_deg = np.degrees(np.arctan(slopes * (1, -1)))
     fov_deg = port_deg + starboard_deg
     bend = abs(sides - starts - np.outer(rows + 0.5, slopes)).mean(axis=0) / np.hypot(1, slopes)
-    slack = 1 + 0.004 * max(echo.shape)
+    slack = 1 + 0.004 * max(shape)
     is_wedge = abs(port_deg - starboard_deg) < 4 and bend.max() < slack
     if not (is_wedge and _FOV_DEG[0] <= fov_deg <= _FOV_DEG[1]):
-        return None
+        return None, math.inf
     apex_y = (starts[1] - starts[0]) / (slopes[0] - slopes[1])
     apex_x = starts[0] + slopes[0] * apex_y
     # The top must be an arc about that apex, wherever the picture's edge does not cut it.
@@ -90,6 +96,6 @@ def _fit_fan(echo: Array) -> Fan | None:
     tops = hull[:, cols].argmax(axis=0)
     arc = np.hypot(cols + 0.5 - apex_x, tops - apex_y)[tops > 0]
     if len(arc) < max(8, len(cols) / 4) or np.percentile(abs(arc - np.median(arc)), 80) > 2 * slack:
-        return None
+        return None, math.inf
     near_px = np.hypot(*(outline[:, 0] + 0.5 - (apex_x, apex_y)).T).min()
-    return Fan(*map(float, (apex_x, apex_y, fov_deg, np.median(arc), near_px)))
+    return Fan(*map(float, (apex_x, apex_y, fov_deg, np.median(arc), near_px))), float(bend.max())

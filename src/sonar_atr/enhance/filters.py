@@ -27,20 +27,21 @@ def entropy_clahe(
 
     The paper's loop runs while the limit is above its maximum, and feeds each result to the next
     round. This one runs while it is below, equalises the source each time, and keeps the earlier
-    image when entropy falls.
+    image when entropy falls. The first limit changes so little that it never counts as the last
+    rise.
     """
     source = best = cv2.convertScaleAbs(image, alpha=255 / max(float(image.max()), 1e-30))
     bits = entropy_bits(source, valid)
     for clip in np.arange(1, round(max_clip / clip_step) + 1) * clip_step:
-        # OpenCV rounds the limit down to whole pixels a grey level; under one, all are alike.
-        if clip < max_clip - clip_step / 2 and clip * source.size < 256 * tiles**2:
-            continue
         equalised = cv2.createCLAHE(float(clip), (tiles, tiles)).apply(source)
+        if np.array_equal(equalised, best):
+            continue  # OpenCV rounds the limit to whole pixels, so on small tiles it may not move.
         gain = entropy_bits(equalised, valid) - bits
-        if gain < 0:
+        if gain < 0 and best is not source:
             break
+        is_level = gain < min_gain_bits and best is not source
         best, bits = equalised, bits + gain
-        if bits >= max_bits or gain < min_gain_bits:
+        if bits >= max_bits or is_level:
             break
     return best.astype(np.float32) / 255
 

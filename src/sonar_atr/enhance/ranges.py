@@ -9,19 +9,27 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import direction
 from sonar_atr.core.geometry import Geometry
 from sonar_atr.enhance.fan import fan_mask, fan_ranges
+from sonar_atr.enhance.filters import mean_filter
 
+_LEAST_LIT = 0.15
+_SEABED_RANK = 0.6  # Above the median, as shadows cover more ground than highlights.
 _WEAKEST_GAIN = 0.2  # Of the strongest. Raising a range further would show only its noise.
 
 
 def ensonified(image: Array, geometry: Geometry, margin_px: float = 0.0) -> Array:
-    """True where the picture holds data: inside a fan, else off its wholly blank borders."""
+    """True where the picture holds data, at least `margin_px` from where it holds none.
+
+    That is inside a fan, or else inside the convex hull of all that is not 0, which leaves out
+    the padding of a tile or turned picture but no shadow. A mostly black picture is all data.
+    """
     if geometry.fan is not None:
         return fan_mask(geometry.fan, image.shape, margin_px)
-    rows, cols = (
-        np.maximum.accumulate(lit) & np.maximum.accumulate(lit[::-1])[::-1]
-        for lit in (image.any(axis=1), image.any(axis=0))
-    )
-    return np.outer(rows, cols)
+    lit = (image != 0).view(np.uint8)
+    if lit[[0, 0, -1, -1], [0, -1, 0, -1]].all() or lit.mean() < _LEAST_LIT:
+        return np.ones(image.shape, bool)
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.fillConvexPoly(lit, cv2.convexHull(np.concatenate(outlines)), (1,))
+    return cv2.erode(lit, np.ones((2 * round(margin_px) + 1,) * 2, np.uint8)) > 0
 
 
 def range_bins(shape: tuple[int, int], geometry: Geometry) -> Array | None:
@@ -61,23 +69,21 @@ def seabed_mask(image: Array, bins: Array, valid: Array) -> Array:
 def equalise_gain(image: Array, bins: Array, valid: Array, smooth_px: float = 10.0) -> Array:
     """The image over the seabed's level at each range, so that seabed is about 1 throughout.
 
-    The level is a mean, then a mean of the pixels near that, so that neither a large object nor
-    its shadow draws it far. It is smoothed over `smooth_px` (a Gaussian's deviation).
+    The level is a percentile of local means, so that neither a large object nor its shadow draws
+    it far. It is smoothed along range over `smooth_px` (a Gaussian's deviation).
     """
-    inside, values, size = bins[valid], image[valid], int(bins.max()) + 1
-    weights = np.ones_like(values)
-    for _ in range(2):
-        sums, counts = (
-            _smooth(np.bincount(inside, part, size), smooth_px)
-            for part in (values * weights, weights)
-        )
-        level = (sums / np.maximum(counts, 1e-9)).astype(np.float32)
-        level = np.maximum(level, max(_WEAKEST_GAIN * level.max(), 1e-30))
-        weights = 1 / (1 + np.square(np.square(2 * (values / level[inside] - 1))))
+    means = mean_filter(image, smooth_px / 2, valid)[::2, ::2][valid[::2, ::2]]
+    inside = bins[::2, ::2][valid[::2, ::2]]
+    if not means.any():
+        return image
+    counts = np.bincount(inside, minlength=bins.max() + 1)
+    # One sort orders the means by range, and by size within a range.
+    ordered = np.sort(inside + abs(means) / (2 * means.max())) % 1 * (2 * means.max())
+    ranks = np.cumsum(counts) - counts + (_SEABED_RANK * counts).astype(int)
+    levels = ordered[np.minimum(ranks, len(ordered) - 1)]
+    size = (2 * math.ceil(3 * smooth_px) + 1, 1)
+    sums, weights = cv2.GaussianBlur(np.array([levels * counts, counts]), size, smooth_px)
+    level = sums / np.maximum(weights, 1e-9)
+    level = np.maximum(level, max(_WEAKEST_GAIN * level.max(), 1e-30)).astype(np.float32)
     equalised: Array = image / level[bins]
     return equalised
-
-
-def _smooth(profile: Array, sigma: float) -> Array:
-    side = 2 * math.ceil(3 * sigma) + 1
-    return cv2.GaussianBlur(profile[None].astype(float), (side, 1), sigma)[0]
