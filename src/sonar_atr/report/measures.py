@@ -1,6 +1,8 @@
 """A contact's measures in words, as the report and the review page show them."""
 
 import math
+import os
+from collections.abc import Sequence
 
 from sonar_atr.core.contacts import Sighting
 from sonar_atr.report.exports import utc_text
@@ -32,6 +34,12 @@ def measures(seen: Sighting, folder: str = "") -> dict[str, str]:
         "Caution": seen.in_turn and "seen in a turn: shape and position are less sure",
     }
     return {caption: value for caption, value in known.items() if isinstance(value, str) and value}
+
+
+def common_folder(names: Sequence[str]) -> str:
+    """The folder that all names begin with, which says nothing of any one of them."""
+    start = os.path.commonprefix(names)  # noqa: RUF071
+    return start[: max(start.rfind("/"), start.rfind("\\")) + 1]
 
 
 def size_text(seen: Sighting) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import platform
 import time
 from collections import Counter
@@ -18,7 +17,7 @@ from sonar_atr.core.contacts import Contact, Preview
 from sonar_atr.core.files import PathLike
 from sonar_atr.report.chart import WIDTH, Chart, Place, charts, locate_all, round_length
 from sonar_atr.report.html import write_page
-from sonar_atr.report.measures import clock_text, measures, metres, size_text
+from sonar_atr.report.measures import clock_text, common_folder, measures, metres, size_text
 from sonar_atr.survey.appearances import appearances, shared_sightings
 from sonar_atr.survey.store import ScannedFile, Store
 
@@ -86,7 +85,7 @@ def write_report(store: Store, path: PathLike) -> None:
         pictures=pictures,
         more_pictures=more_pictures,
         files=files,
-        common_folder=_common_folder(files),
+        common_folder=common_folder([file.name for file in files]),
         found_in=Counter(contact.file for contact in contacts),
         recipes=_recipes(files),
         versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
@@ -159,12 +158,6 @@ def _markers(chart: Chart, contacts: Sequence[Contact]) -> list[Marker]:
             taken.append((*number_at, half))
         markers.append(Marker(contact, x, y, number_at))
     return markers
-
-
-def _common_folder(files: Sequence[ScannedFile]) -> str:
-    """The folder that all names begin with. A client need not see the operator's disk."""
-    start = os.path.commonprefix([file.name for file in files])  # noqa: RUF071
-    return start[: max(start.rfind("/"), start.rfind("\\")) + 1]
 
 
 def _totals(files: Sequence[ScannedFile]) -> dict[str, Any]:

@@ -66,11 +66,23 @@ class Finder:
             ]
             classes = [str(name) for name in classifier.classes_]
             if CLUTTER in classes:
-                scores = (1 - classifier.predict_proba(chips)[:, classes.index(CLUTTER)]).tolist()
+                clutter = classifier.predict_proba(chips)[:, classes.index(CLUTTER)]
+                scores = list(map(_reranked, scores, clutter.tolist()))
         return [
             replace(sighting, label=label, score=score)
             for sighting, label, score in zip(sightings, labels, scores, strict=True)
         ]
+
+
+def _reranked(score: float, clutter: float) -> float:
+    """A score's odds, times the cube root of a classifier's odds against clutter.
+
+    Reviews start from the best contacts, so a classifier that they taught knows little of the
+    weak ones. Alone, it ranks those worse than their own scores do.
+    """
+    clutter = min(max(clutter, 1e-4), 1 - 1e-4)
+    weighed: float = score * ((1 - clutter) / clutter) ** (1 / 3)
+    return weighed / (weighed + 1 - score)
 
 
 def best_of(sightings: Sequence[Sighting], notes: set[str]) -> list[Sighting]:

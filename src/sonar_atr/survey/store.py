@@ -124,6 +124,14 @@ class Store:
         )
         return [Sighting(file=name, chip=chip, **decode(data)) for name, data, chip in rows]
 
+    def revision(self) -> tuple[int, int]:
+        """Two numbers: the first changes with each scan, and the second with each decision."""
+        ((scans, decisions),) = self.database.rows(
+            "SELECT (SELECT coalesce(max(id), 0) FROM results WHERE NOT pending), "
+            "(SELECT count(*) + coalesce(sum(undone), 0) FROM reviews)"
+        )
+        return scans, decisions
+
     def review(
         self,
         contact_id: int,

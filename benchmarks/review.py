@@ -1,0 +1,169 @@
+"""The review page's two targets, both on simulation.
+
+python benchmarks/review.py speed     10,000 contacts in Chromium, which must be on PATH
+python benchmarks/review.py teach     false contacts before and after 30 decisions
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import timed
+from pyproj import Geod
+
+import sonar_atr
+from sonar_atr import simulate
+from sonar_atr.survey import recording
+from sonar_atr.survey.scan_file import scan_file
+from sonar_atr.survey.settings import ScanSettings
+from sonar_atr.survey.store import Store
+from sonar_atr.workflows.recipe import recipe_of
+
+GEOD = Geod(ellps="WGS84")
+DECISIONS = 30
+RECALLS = (0.8, 0.9, 1.0)
+
+
+def object_at(contact, objects):
+    """The number of the object within 1.5 m of a contact, plus half its length; else None."""
+    gaps = [GEOD.inv(contact.lon, contact.lat, o.lon, o.lat)[2] - o.length_m / 2 for o in objects]
+    return int(np.argmin(gaps)) if min(gaps) < 1.5 else None
+
+
+def false_before_each_object(contacts, objects):
+    """Going down the list: how many false contacts came before each newly found object."""
+    found, false, counts = set(), 0, []
+    for contact in contacts:
+        hit = object_at(contact, objects)
+        false += hit is None
+        if hit is not None and hit not in found:
+            found.add(hit)
+            counts.append(false)
+    return counts
+
+
+def rocky_survey(folder, seed):
+    """The objects, three lines to review, and four lines that share no seabed with those."""
+    seabed = ("sand", "ripples")[seed % 2]
+    survey = simulate.survey(lines=9, objects=72, rocks=360, seabed=seabed, seed=seed)
+    lines = survey.write(folder)
+    return survey.objects, lines[:3], lines[5:]
+
+
+def teach_once(folder, seed, named):
+    objects, reviewed, unseen = rocky_survey(folder / "survey", seed)
+    queue = sonar_atr.scan(reviewed, out=folder / "scan", workers=1)
+    with Store(folder / "scan") as store:
+        for contact in queue[:DECISIONS]:
+            if (hit := object_at(contact, objects)) is None:
+                store.review(contact.id, status="rejected")
+            else:
+                label = objects[hit].label if named else None
+                store.review(contact.id, status="confirmed", label=label)
+    model = sonar_atr.train(folder / "scan")
+    before, after = (
+        false_before_each_object(sonar_atr.scan(unseen, models, workers=1), objects)
+        for models in ([], [model])
+    )
+    after += [np.inf] * len(before)  # In case it never reaches that recall.
+    ranks = [int(np.ceil(recall * len(before))) - 1 for recall in RECALLS]
+    return np.array([[before[rank], after[rank]] for rank in ranks])
+
+
+def teach(seeds=range(6)):
+    print("False contacts before > after, at this share of the objects that the first scan found")
+    print(f"{'':24}" + "".join(f"{recall:>14.0%}" for recall in RECALLS))
+    for named in (True, False):
+        total = 0
+        for seed in [*seeds, "all"]:
+            with tempfile.TemporaryDirectory() as folder:
+                counts = total if seed == "all" else teach_once(Path(folder), seed, named)
+            total = total + counts
+            cells = "".join(f"{f'{a:.0f} > {b:.0f}':>14}" for a, b in counts)
+            print(f"{'named' if named else 'only confirmed':15}{seed!s:>9}{cells}")
+
+
+def crowded_scan(folder, files=20, each=500):
+    """Real logs whose sightings are repeated at random places, up to 10,000 contacts."""
+    (line,) = simulate.survey(lines=1, pings=3000, rocks=60, seed=0).write(folder / "survey")
+    found, rng = scan_file(line), np.random.default_rng(0)
+    paths = [shutil.copy(line, line.with_stem(f"copy-{i}")) for i in range(files)]
+    recipe = recipe_of(ScanSettings(), None, [])
+    with Store(folder / "scan", create=True) as store:
+        for i, file_id in enumerate(recording.enrol(store, paths)):
+            sightings = []
+            for j in range(each):
+                seen = found.sightings[j % len(found.sightings)]
+                down = rng.uniform(30, 2970) - seen.y_px
+                place = {
+                    "y_px": seen.y_px + down,
+                    "corners_px": tuple((x, y + down) for x, y in seen.corners_px),
+                    "lat": 50.3 + 2e-4 * (j % 100),
+                    "lon": -4.2 + 3e-4 * (5 * i + j // 100),
+                }
+                sightings.append(replace(seen, score=rng.random(), **place))
+            scan = replace(found, sightings=tuple(sightings))
+            recording.record(store, file_id, scan, stamp="", sha256=str(i), recipe=recipe)
+        recording.publish(store)
+        assert len(store.contacts()) == files * each
+    return folder / "scan"
+
+
+# Milliseconds from `start` to the painted frames that show another contact, and its surroundings.
+SHOWN = """async (key) => {
+  const name = document.getElementById("contact-name"), stage = document.getElementById("stage");
+  const old = key ? name.textContent : "", start = key ? performance.now() : 0;
+  const until = async (done) => {
+    do await new Promise(requestAnimationFrame); while (!done());
+    await new Promise((painted) => setTimeout(painted));
+    return performance.now() - start;
+  };
+  if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  return Promise.all([
+    until(() => name.textContent !== old && document.querySelector("#chip img")),
+    until(() => name.textContent !== old && stage.dataset.contact == parseInt(name.textContent)),
+  ]);
+}"""
+
+
+def speed(pause_ms=400):
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        command = [sys.executable, "-m", "sonar_atr", "review", "--no-browser"]
+        server = subprocess.Popen([*command, crowded_scan(Path(folder))], stdout=subprocess.PIPE)
+        try:
+            start_s, line = timed(server.stdout.readline)
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+            )
+            openings = []
+            for _ in range(5):
+                page = browser.new_page(viewport={"width": 1366, "height": 768})  # Empty caches.
+                page.goto(line.decode().split()[2], wait_until="commit")
+                page.wait_for_selector("aside", state="attached")
+                openings.append(page.evaluate(SHOWN, ""))
+                if len(openings) < 5:
+                    page.close()
+            steps = []
+            for key in "cx" * 20:
+                page.wait_for_timeout(pause_ms)
+                steps.append(page.evaluate(SHOWN, key))
+            browser.close()
+        finally:
+            server.terminate()
+            server.wait()
+    print(f"The server starts in {start_s:.1f} s. Times in ms: contact, with surroundings")
+    print("first opening   ", np.round(openings[0]))
+    print("median opening  ", np.median(openings, axis=0).round())
+    print("next, median    ", np.median(steps, axis=0).round())
+    print("next, worst     ", np.max(steps, axis=0).round())
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["speed", "teach"]:
+        {"speed": speed, "teach": teach}[name]()

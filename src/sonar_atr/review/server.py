@@ -1,0 +1,55 @@
+"""Starting the review server, on loopback only."""
+
+import socket
+import threading
+import webbrowser
+from contextlib import closing, suppress
+from pathlib import Path
+
+import uvicorn
+
+from sonar_atr.core.errors import FileError, SonarError
+from sonar_atr.core.files import PathLike
+from sonar_atr.review.app import EXPORTS, application
+from sonar_atr.review.desk import Desk
+from sonar_atr.survey.store import Store, holds_store
+from sonar_atr.workflows.scan import list_for_labelling
+from sonar_atr.workflows.teach import is_labelling
+
+
+def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
+    """Serve the review page of a scan, or of a folder of images to label, until Ctrl-C.
+
+    The address goes to standard output. Port 0 takes any free port.
+    """
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise SonarError(f"cannot listen on port {port}: {error.strerror}") from error
+    # Else the last part of each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with listener, closing(open_desk(folder)) as desk:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        print(f"Reviewing at {address} (Ctrl-C stops)", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(
+            application(desk), log_level="warning", ws="none", timeout_graceful_shutdown=5
+        )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def open_desk(folder: PathLike) -> Desk:
+    """A folder of images gets a store, or has its new images added to the one it has."""
+    if holds_store(folder):
+        with Store(folder) as store:
+            labelling = is_labelling(store)
+    else:
+        labelling = True
+        for path in (Path(folder, name) for name in EXPORTS):
+            if path.exists():
+                raise FileError(path, "a review would replace this file: move it away first")
+    if labelling:
+        list_for_labelling(folder)
+    return Desk(Store(folder))
