@@ -31,6 +31,9 @@ def accuracy(train, test):
         f"FPR {wreck.fpr:.2%}; right vessel in {both.right_at_iou50:.0%} of {both.frames} frames; "
         f"{alarms:.2f} false alarms a frame; trained in {seconds:.1f} s"
     )
+    weak = [model.detect(image, threshold=0) for image in images]
+    best = area_scores(scored[0], weak, scored[2])
+    print(f"  with no threshold, as in the paper: right vessel in {best.right_at_iou50:.0%}")
     return model
 
 

@@ -94,7 +94,9 @@ def test_several_classes_and_targets_in_side_scan(small_model):
     assert scores(small_model, frames, oriented=False).map50_95 > 0.65  # bbox is tight.
 
 
-def test_a_crowded_frame_loses_nothing(small_model):
+@pytest.mark.parametrize("piece_cells", [10_000, 300])
+def test_a_crowded_frame_loses_nothing(small_model, monkeypatch, piece_cells):
+    monkeypatch.setattr("sonar_atr.detect.hog_svm._PIECE_CELLS", piece_cells)
     frame = simulate.frames(1, seed=2, targets=2, **SMALL)[0].load()
     assert len(small_model.detect(frame)) == 2
     crowded = Frame(np.tile(frame.image, (40, 1)), frame.geometry)
@@ -145,6 +147,26 @@ def test_ignored_boxes_are_not_learned_as_background():
     assert len(HogSvmDetector().fit([one_marked]).detect(frame.load())) < 4
     model = HogSvmDetector().fit([replace(one_marked, ignored=tuple(bars[1:]))])
     assert len(model.detect(frame.load())) == 4
+
+
+def test_rejected_boxes_are_learned_as_background():
+    frames = simulate.frames(8, seed=1, shapes=("block", "cone"), targets=2, size=(200, 280))
+
+    def cone_scores(rejects):
+        marked = []
+        for frame in frames[:6]:
+            block, cone = sorted(frame.targets, key=lambda target: target.label)
+            role = "rejected" if rejects else "ignored"
+            marked.append(replace(frame, targets=(block,), **{role: (cone.box,)}))
+        model = HogSvmDetector().fit(marked)
+        return [
+            one.score
+            for frame in frames[6:]
+            for one in model.detect(frame.load(), threshold=0)
+            if any(t.label == "cone" and t.box.overlap(one.box) for t in frame.targets)
+        ]
+
+    assert max(cone_scores(True), default=0) < min(0.5, max(cone_scores(False)))
 
 
 def test_training_repeats_and_survives_saving(hull_model, tmp_path):

@@ -22,6 +22,12 @@ def test_a_suppressed_box_suppresses_nothing():
     assert scores(chain, limit=1) == [0.9]
 
 
+def test_a_border_joins_thin_boxes_that_lie_side_by_side():
+    pair = [found(0.9, angle=0), found(0.5, x=9, angle=0)]
+    assert scores(pair) == [0.9, 0.5]
+    assert scores(pair, grow=0.25) == [0.9]
+
+
 def test_parts_and_classes():
     part = [found(0.9), found(0.5, length=20, label="can")]
     assert scores(part) == [0.9, 0.5]

@@ -3,7 +3,7 @@ import pytest
 from skimage import feature
 
 from sonar_atr.core.boxes import direction
-from sonar_atr.features.gradients import cell_histograms, hog, normalise_blocks
+from sonar_atr.features.gradients import cell_histograms
 
 IMAGE = np.random.default_rng(0).random((43, 61)).astype(np.float32)
 
@@ -20,12 +20,6 @@ def test_histograms_agree_with_scikit_image():
     expected = oracle_cells(1800) @ np.maximum(1 - apart / 20, 0)
     cells = cell_histograms(IMAGE)
     np.testing.assert_allclose(cells / cells.sum(), expected, atol=2e-3 * expected.max())
-
-
-def test_blocks_agree_with_scikit_image():
-    expected = feature.hog(IMAGE, 9, (8, 8), (2, 2), "L2-Hys", feature_vector=False)
-    blocks = normalise_blocks(oracle_cells(9), floor=0)
-    np.testing.assert_allclose(blocks, expected.reshape(4, 6, 36), atol=1e-5)
 
 
 @pytest.mark.parametrize("spread", [False, True])
@@ -47,16 +41,10 @@ def test_a_quarter_turn_permutes_cells_and_bins(spread):
 
 def test_a_batch_equals_its_images():
     batch = np.stack([IMAGE, IMAGE[::-1]])
-    np.testing.assert_array_equal(hog(batch, spread=True)[1], hog(IMAGE[::-1], spread=True))
+    together, alone = (cell_histograms(images, spread=True) for images in (batch, batch[1]))
+    np.testing.assert_array_equal(together[1], alone)
 
 
-def test_sizes_and_blank_images():
-    assert hog(np.zeros((48, 208), np.uint8)).size == 4500
-    assert not hog(np.ones((48, 208))).any()
-    assert hog(np.ones((5, 30))).shape == (0, 2, 36)
-
-
-def test_the_floor_keeps_faint_blocks_faint():
-    norms = np.linalg.norm(hog(IMAGE * 1e-3, floor=0.1), axis=-1)
-    assert norms.max() < 0.01
-    assert np.linalg.norm(hog(IMAGE * 1e3, floor=0.1), axis=-1) == pytest.approx(1, abs=1e-3)
+def test_small_and_blank_images():
+    assert not cell_histograms(np.ones((48, 208), np.uint8)).any()
+    assert cell_histograms(np.ones((5, 30))).shape == (0, 3, 9)

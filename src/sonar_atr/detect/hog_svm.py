@@ -1,8 +1,10 @@
 """Oriented detection by HOG and a linear SVM."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import product
 from operator import methodcaller
 from typing import ClassVar
 
@@ -21,6 +23,8 @@ from sonar_atr.detect.hog_svm_features import Pyramid
 from sonar_atr.detect.hog_svm_plan import enough_frames, plan_windows, two_folds
 from sonar_atr.detect.hog_svm_template import Template, Window, half_spans
 from sonar_atr.detect.suppress import suppress
+from sonar_atr.detect.view import moved
+from sonar_atr.enhance.pipeline import with_fan
 
 DEFAULT_STEPS = ("water-column", "gain")
 _OPTIONS = ("steps", "pyramid_ratio", "step_cells", "refine", "seed")
@@ -29,8 +33,9 @@ _MINING_ROUNDS = 2
 _MINED_FRAMES = 24
 _MINED_BOXES = 900
 _PROPOSALS_AT_ONCE = 24
+_PIECE_CELLS = 640  # The side of the most that is searched at once, which bounds memory.
 _SCORE_SLOPE = 4
-_EVEN_MARGINS = (-0.5, -0.1)
+_EVEN_MARGINS = (-0.5, -0.1)  # Few frames are held out, so the threshold stays within these.
 
 
 class HogSvmDetector(Detector):
@@ -115,8 +120,15 @@ class HogSvmDetector(Detector):
         self.threshold_ = 0.5
 
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
-        found = map_threads(partial(self._found, self._pyramid(frame), threshold), self._templates)
-        return suppress((one for some in found for one in some), 0.3, inside=0.6)
+        windows = [template.window for template in self._templates]
+        overlap_px = max(math.hypot(*one.shape) * one.cell_range_px[1] for one in windows)
+        side_px = max(_PIECE_CELLS * min(one.cell_range_px[0] for one in windows), 4 * overlap_px)
+        found = []
+        for piece, back in _pieces(frame, round(side_px), round(overlap_px)):
+            search = partial(self._found, self._pyramid(piece), threshold)
+            for some in map_threads(search, self._templates):
+                found += some if back is None else [moved(one, back) for one in some]
+        return suppress(suppress(found, 0.3, inside=0.6), 0.35, grow=0.25, per_class=True)
 
     def _found(self, pyramid: Pyramid, threshold: float, template: Template) -> list[Detection]:
         """One template's detections. It takes more proposals for as long as they hold targets."""
@@ -165,6 +177,20 @@ class HogSvmDetector(Detector):
             for i, window in enumerate(state.settings["windows"])
         ]
         self._cell_px = min(template.window.cell_px for template in self._templates)
+
+
+def _pieces(frame: Frame, side_px: int, overlap_px: int) -> Iterator[tuple[Frame, Array | None]]:
+    """The frame itself, or if it is large, overlapping squares with their maps back to it."""
+    if frame.image.size <= side_px**2:
+        yield frame, None
+        return
+    geometry = with_fan(frame.image, frame.geometry)
+    starts = (range(0, max(n - overlap_px, 1), side_px - overlap_px) for n in frame.image.shape)
+    for top, left in product(*starts):
+        fan = geometry.fan
+        fan = fan and replace(fan, apex_x=fan.apex_x - left, apex_y=fan.apex_y - top)
+        image = frame.image[top : top + side_px, left : left + side_px]
+        yield Frame(image, replace(geometry, fan=fan)), np.array([[1.0, 0, left], [0, 1, top]])
 
 
 def even_margin(right: Array, wrong: Array, wrong_weight: float) -> float:

@@ -132,5 +132,7 @@ class Pyramid:
             size = [CELL * math.ceil(side * zoom / CELL) for side in smooth.shape[::-1]]
             affine = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]])
             level = cv2.warpAffine(smooth, affine, size, borderMode=cv2.BORDER_REPLICATE)
-            self._levels[index] = np.log((level + _DARKEST) / (1 + _DARKEST))
+            level += _DARKEST
+            level /= 1 + _DARKEST
+            self._levels[index] = np.log(level, out=level)
         return self._levels[index]

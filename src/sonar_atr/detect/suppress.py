@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.targets import Detection
 
 
@@ -10,6 +11,7 @@ def suppress(
     iou: float = 0.3,
     *,
     inside: float = 1.0,
+    grow: float = 0.0,
     per_class: bool = False,
     limit: int | None = None,
 ) -> list[Detection]:
@@ -17,13 +19,14 @@ def suppress(
 
     A detection goes when a better one that stays overlaps it by more than `iou`, or when they
     share more than the fraction `inside` of the smaller box. With `per_class`, only detections
-    of one label compete.
+    of one label compete. Boxes are compared with a border of `grow` times the root of their area,
+    since two boxes on one thin object may hardly overlap.
     """
 
     def hides(better: Detection, worse: Detection) -> bool:
         if per_class and better.label != worse.label:
             return False
-        a, b = better.box, worse.box
+        a, b = _grown(better.box, grow), _grown(worse.box, grow)
         smaller = min(a.area, b.area)
         shared = min(a.overlap(b), smaller)
         return shared > iou * (a.area + b.area - shared) or shared > inside * smaller
@@ -35,3 +38,10 @@ def suppress(
         if not any(hides(better, detection) for better in kept):
             kept.append(detection)
     return kept
+
+
+def _grown(box: OrientedBox, grow: float) -> OrientedBox:
+    if not grow:
+        return box
+    extra = 2 * grow * box.area**0.5
+    return OrientedBox(box.x, box.y, box.length + extra, box.width + extra, box.angle_deg)

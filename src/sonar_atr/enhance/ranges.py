@@ -19,17 +19,17 @@ _WEAKEST_GAIN = 0.2  # Of the strongest. Raising a range further would show only
 def ensonified(image: Array, geometry: Geometry, margin_px: float = 0.0) -> Array:
     """True where the picture holds data, at least `margin_px` from where it holds none.
 
-    That is inside a fan, or else inside the convex hull of all that is not 0, which leaves out
-    the padding of a tile or turned picture but no shadow. A mostly black picture is all data.
+    That is inside any fan, and inside the convex hull of all that is not 0, which leaves out the
+    padding of a tile or turned picture but no shadow. A mostly black picture has no padding.
     """
-    if geometry.fan is not None:
-        return fan_mask(geometry.fan, image.shape, margin_px)
+    fan = geometry.fan
+    inside = fan_mask(fan, image.shape, margin_px) if fan else np.ones(image.shape, bool)
     lit = (image != 0).view(np.uint8)
-    if lit[[0, 0, -1, -1], [0, -1, 0, -1]].all() or lit.mean() < _LEAST_LIT:
-        return np.ones(image.shape, bool)
+    if lit[[0, 0, -1, -1], [0, -1, 0, -1]].all() or cv2.countNonZero(lit) < _LEAST_LIT * lit.size:
+        return inside
     outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     cv2.fillConvexPoly(lit, cv2.convexHull(np.concatenate(outlines)), (1,))
-    return cv2.erode(lit, np.ones((2 * round(margin_px) + 1,) * 2, np.uint8)) > 0
+    return inside & (cv2.erode(lit, np.ones((2 * round(margin_px) + 1,) * 2, np.uint8)) > 0)
 
 
 def range_bins(shape: tuple[int, int], geometry: Geometry) -> Array | None:

@@ -9,7 +9,6 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.jit import kernel
 
 _F = np.float32
-_HYSTERESIS = 0.2
 
 
 def cell_histograms(
@@ -33,40 +32,6 @@ def cell_histograms(
         shares = np.array([np.maximum(-offset, 0), 1 - abs(offset), np.maximum(offset, 0)], _F)
         _histograms(pixels.reshape(count, height, width), shares / _F(cell), signed, cells)
     return cells.reshape(*batch, rows, cols, bins)
-
-
-def normalise_blocks(cells: Array, block: int = 2, floor: float = 1e-5) -> Array:
-    """L2-Hys over each block of cells: (..., rows, cols, bins) -> (..., rows', cols', values).
-
-    Blocks overlap, one cell apart; each holds block x block x bins values. A block whose norm is
-    well under `floor` stays faint, so that empty seabed is not raised to the level of an object.
-    """
-    rows, cols = (max(size - block + 1, 0) for size in cells.shape[-3:-1])
-    blocks = np.concatenate(
-        [cells[..., y : y + rows, x : x + cols, :] for y in range(block) for x in range(block)],
-        axis=-1,
-    )
-    energy = np.einsum("...i,...i", blocks, blocks)[..., None]
-    norm = np.sqrt(energy + 1e-30)
-    np.minimum(blocks, _HYSTERESIS * norm, out=blocks)
-    clipped = np.einsum("...i,...i", blocks, blocks)[..., None]
-    blocks *= norm / np.sqrt(energy + floor**2 + 1e-30) / np.sqrt(clipped + 1e-30)
-    return blocks
-
-
-def hog(
-    images: ArrayLike,
-    cell: int = 8,
-    bins: int = 9,
-    signed: bool = False,
-    *,
-    block: int = 2,
-    floor: float = 1e-5,
-    spread: bool = False,
-) -> Array:
-    """Block-normalised histograms. The defaults give 25 x 5 x 36 values for 208 x 48 pixels."""
-    cells = cell_histograms(images, cell, bins, signed, spread=spread)
-    return normalise_blocks(cells, block, floor)
 
 
 @kernel(fastmath=True, inline="always")
