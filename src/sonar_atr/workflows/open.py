@@ -21,9 +21,10 @@ def open_file(
 
     `topic` picks from a bag. `range_m` and `fov_deg` describe the fan in plain pictures.
     """
+    settings = ScanSettings(range_m=range_m, fov_deg=fov_deg)
     log = open_log(path, topic=topic)
     if isinstance(log, FrameLog) and (range_m is not None or fov_deg is not None):
-        return _Fans(log, ScanSettings(range_m=range_m, fov_deg=fov_deg))
+        return _Fans(log, settings)
     return log
 
 
