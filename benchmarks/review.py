@@ -1,7 +1,7 @@
 """The review page's two targets, both on simulation.
 
-python benchmarks/review.py speed     10,000 contacts in Chromium, which must be on PATH
-python benchmarks/review.py teach     false contacts before and after 30 decisions
+python benchmarks/review.py speed            10,000 contacts in Chromium, which must be on PATH
+python benchmarks/review.py teach [METHOD]   false contacts before and after 30 decisions
 """
 
 import shutil
@@ -25,7 +25,7 @@ from sonar_atr.workflows.recipe import recipe_of
 
 GEOD = Geod(ellps="WGS84")
 DECISIONS = 30
-RECALLS = (0.8, 0.9, 1.0)
+RECALLS = (0.7, 0.8, 0.9, 1.0)
 
 
 def object_at(contact, objects):
@@ -54,37 +54,41 @@ def rocky_survey(folder, seed):
     return survey.objects, lines[:3], lines[5:]
 
 
-def teach_once(folder, seed, named):
+def teach_once(folder, seed, method):
+    """(recalls, 3): false contacts before, after confirming alone, and after naming too."""
     objects, reviewed, unseen = rocky_survey(folder / "survey", seed)
     queue = sonar_atr.scan(reviewed, out=folder / "scan", workers=1)
-    with Store(folder / "scan") as store:
-        for contact in queue[:DECISIONS]:
-            if (hit := object_at(contact, objects)) is None:
-                store.review(contact.id, status="rejected")
-            else:
-                label = objects[hit].label if named else None
-                store.review(contact.id, status="confirmed", label=label)
-    model = sonar_atr.train(folder / "scan")
-    before, after = (
+    hits = {contact.id: object_at(contact, objects) for contact in queue[:DECISIONS]}
+    taught = [[]]
+    for named in (False, True):
+        with Store(folder / "scan") as store:
+            for contact_id, hit in hits.items():
+                status = "rejected" if hit is None else "confirmed"
+                label = objects[hit].label if named and hit is not None else None
+                store.review(contact_id, status=status, label=label)
+        taught.append([sonar_atr.train(folder / "scan", method)])
+    curves = [
         false_before_each_object(sonar_atr.scan(unseen, models, workers=1), objects)
-        for models in ([], [model])
-    )
-    after += [np.inf] * len(before)  # In case it never reaches that recall.
-    ranks = [int(np.ceil(recall * len(before))) - 1 for recall in RECALLS]
-    return np.array([[before[rank], after[rank]] for rank in ranks])
+        for models in taught
+    ]
+    ranks = [int(np.ceil(recall * len(curves[0]))) - 1 for recall in RECALLS]
+    return np.array([[c[rank] if rank < len(c) else np.inf for c in curves] for rank in ranks])
 
 
-def teach(seeds=range(6)):
-    print("False contacts before > after, at this share of the objects that the first scan found")
-    print(f"{'':24}" + "".join(f"{recall:>14.0%}" for recall in RECALLS))
-    for named in (True, False):
-        total = 0
-        for seed in [*seeds, "all"]:
-            with tempfile.TemporaryDirectory() as folder:
-                counts = total if seed == "all" else teach_once(Path(folder), seed, named)
-            total = total + counts
-            cells = "".join(f"{f'{a:.0f} > {b:.0f}':>14}" for a, b in counts)
-            print(f"{'named' if named else 'only confirmed':15}{seed!s:>9}{cells}")
+def teach(method=None, seeds=range(8)):
+    print("False contacts before / after confirming / after naming too, at this share of the")
+    print("objects that the untaught scan found. inf: that share was never reached.")
+    print("seed" + "".join(f"{recall:>20.0%}" for recall in RECALLS))
+
+    def show(name, counts):
+        print(f"{name:>4}" + "".join(f"{' / '.join(f'{n:.0f}' for n in c):>20}" for c in counts))
+
+    runs = []
+    for seed in seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            runs.append(teach_once(Path(folder), seed, method))
+        show(seed, runs[-1])
+    show("all", sum(runs))
 
 
 def crowded_scan(folder, files=20, each=500):
@@ -130,7 +134,7 @@ SHOWN = """async (key) => {
 }"""
 
 
-def speed(pause_ms=400):
+def speed(pause_ms=500):
     from playwright.sync_api import sync_playwright
 
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
@@ -142,15 +146,16 @@ def speed(pause_ms=400):
                 executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
             )
             openings = []
-            for _ in range(5):
+            for _ in range(3):
                 page = browser.new_page(viewport={"width": 1366, "height": 768})  # Empty caches.
+                page.wait_for_timeout(1000)  # For the browser's own start.
                 page.goto(line.decode().split()[2], wait_until="commit")
-                page.wait_for_selector("aside", state="attached")
+                page.wait_for_function("() => document.querySelector('aside')")
                 openings.append(page.evaluate(SHOWN, ""))
-                if len(openings) < 5:
+                if len(openings) < 3:
                     page.close()
             steps = []
-            for key in "cx" * 20:
+            for key in "cx" * 12:
                 page.wait_for_timeout(pause_ms)
                 steps.append(page.evaluate(SHOWN, key))
             browser.close()
@@ -165,5 +170,7 @@ def speed(pause_ms=400):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["speed", "teach"]:
-        {"speed": speed, "teach": teach}[name]()
+    if sys.argv[1:2] != ["teach"]:
+        speed()
+    if sys.argv[1:2] != ["speed"]:
+        teach(*sys.argv[2:])

@@ -44,7 +44,7 @@ def test_review_train_and_scan_again(scan, served, tab):
     page = tab(served(scan))
     shows(page, 1)
     expect(page.locator("#measures")).to_contain_text("Position")
-    expect(page.locator("#map image")).to_be_visible()
+    expect(page.locator("#map")).to_contain_text("50 m")
     page.keyboard.press("n")
     page.keyboard.insert_text(HOSTILE)
     page.keyboard.press("Enter")

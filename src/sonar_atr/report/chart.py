@@ -109,7 +109,7 @@ class Chart:
     def _pixels(self, points: Array, scale: int = 1) -> Array:
         points = points.reshape(-1, 2)
         known = points[np.isfinite(points).all(axis=1)]
-        return np.round(self.project(known) * _DETAIL * scale).astype(np.int32)
+        return np.asarray(np.round(self.project(known) * _DETAIL * scale), np.int32)
 
     def _offsets(self, points: ArrayLike) -> Array:
         offsets: Array = np.asarray(points, dtype=float) - self._centre
@@ -187,7 +187,7 @@ def _unit_m(lat: float, in_degrees: bool) -> Array:
     """Metres in one unit of x and of y. A sphere is within 0.6%, enough for a scale bar."""
     if not in_degrees:
         return np.ones(2)
-    return np.array([max(math.cos(math.radians(lat)), 1e-6), 1]) * _DEGREE_M
+    return np.array([_DEGREE_M * max(math.cos(math.radians(lat)), 1e-6), _DEGREE_M])
 
 
 def _xy(places: Sequence[Place]) -> Array:

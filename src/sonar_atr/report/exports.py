@@ -56,7 +56,7 @@ def row_of(contact: Contact) -> Row:
     """A contact's columns, rounded. What is not known is None."""
     row: Row = {}
     for name, digits in COLUMNS.items():
-        value = utc_text(contact.time_s) if name == "time" else getattr(contact, name)
+        value: Any = utc_text(contact.time_s) if name == "time" else getattr(contact, name)
         row[name] = value if digits is None or value is None else round(value, digits) + 0.0
     if row["heading_deg"] is not None:  # Rounding can reach the full circle.
         row["heading_deg"] %= 360 if contact.has_heading else 180

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from sonar_atr.core.contacts import Contact, Sighting, Status
 from sonar_atr.core.errors import SonarError
 from sonar_atr.core.targets import CLUTTER, UNKNOWN
-from sonar_atr.report.chart import WIDTH, Place, charts, locate_all
+from sonar_atr.report.chart import WIDTH, Chart, Place, charts, locate_all
 from sonar_atr.report.html import data_uri
 from sonar_atr.report.measures import common_folder, measures
 from sonar_atr.review.pictures import Pictures, Placed
@@ -35,7 +36,17 @@ class Desk:
         self._contacts: dict[int, Contact] = {}
         self._shown: dict[str, list[Contact]] = {}
         self._model = lru_cache(maxsize=2)(load)
+        self._png = lru_cache(maxsize=8)(Chart.png)
         self._catch_up()
+
+    def warm_up(self) -> None:
+        """Draw what the page shows first, while the browser is still starting."""
+        waiting = [c for c in list(self._contacts.values()) if c.status == "unreviewed"]
+        with suppress(SonarError):
+            for first in waiting[:1]:
+                file_id = self._files[first.file].id
+                self.pictures.layout(file_id, self.pictures.index_of(file_id, first))
+            self.chart_png(0)
 
     def close(self) -> None:
         self.store.close()
@@ -59,7 +70,7 @@ class Desk:
                 "positioned": any(contact.lat is not None for contact in contacts),
                 "charts": [
                     {
-                        "picture": f"/api/charts/{site}?scan={scan}",
+                        "picture": f"charts/{site}?scan={scan}",
                         "width": WIDTH,
                         "height": chart.height,
                         "resolution_m": chart.resolution_m,
@@ -71,7 +82,7 @@ class Desk:
     def chart_png(self, site: int) -> bytes:
         if site >= len(self._charts):
             raise SonarError(f"the scan has no chart {site}")
-        return self._charts[site].png()
+        return self._png(self._charts[site])
 
     def contact(self, contact_id: int) -> Json:
         """All that the page shows of one contact."""
@@ -126,7 +137,7 @@ class Desk:
         box: Placed | None = None,
     ) -> Json:
         """Confirming a contact also fixes its class, so that no later model renames it."""
-        seen = box and self.pictures.sighting(box, self.store.contact(contact_id).label)
+        seen = self.pictures.sighting(box, self.store.contact(contact_id).label) if box else None
 
         def write() -> tuple[int, int]:
             name = label

@@ -20,6 +20,7 @@ from sonar_atr.workflows.teach import export_labels, kept_models, train_on_revie
 
 MODEL_NAME = "reviews.model"
 _IDLE_S = 2.0
+_OPENING_S = 8.0  # The page opens first.
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class Jobs:
     async def follow_reviews(self) -> None:
         """Refresh the exports when the decisions pause, in at most a tenth of the time."""
         last = None
+        await asyncio.sleep(_OPENING_S)
         while True:
             start_s = time.monotonic()
             revision = await asyncio.to_thread(self._store.revision)

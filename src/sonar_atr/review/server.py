@@ -31,6 +31,7 @@ def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
     with listener, closing(open_desk(folder)) as desk:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         print(f"Reviewing at {address} (Ctrl-C stops)", flush=True)
+        threading.Thread(target=desk.warm_up, daemon=True).start()
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         config = uvicorn.Config(

@@ -186,7 +186,7 @@ export class Desk {
     for (const id of new Set([...this.queue.upcoming(PREFETCH), this.queue.step(1)])) {
       if (id === undefined || this.queue.selected !== from) return;
       const contact = await this.detail.load(id);
-      if (!contact.problem) await this.viewer.load(contact.file, contact.sheet);
+      if (!contact.problem) await this.viewer.prefetch(contact);
     }
   }
 }

@@ -1,7 +1,7 @@
 // The selected contact: chip, measures, map, other sightings and the classifier's explanation.
 
 import { Cache, get, getBlob } from "./api.js";
-import { $, element, setScale, svg } from "./dom.js";
+import { $, blank, element, setScale, svg } from "./dom.js";
 
 const MAP_SPAN_M = 150;
 
@@ -9,6 +9,7 @@ export class Detail {
   shown = null;
   #wholeMap = false;
   #explaining;
+  #charts = new Cache(3, async (path) => createImageBitmap(await getBlob(path)));
   #contacts = new Cache(50, async (id) => {
     const contact = await get(`contacts/${id}`);
     await Promise.all([contact, ...contact.others].map(async (seen) => {
@@ -66,13 +67,14 @@ export class Detail {
     others.forEach((seen, i) => chip(pictures[i], seen));
   }
 
-  #map({ id }) {
+  async #map({ id }) {
     const here = this.queue.byId.get(id)?.at;
     $("map").hidden = !here;
     if (!here) return;
     const [site, x, y] = here;
     const chart = this.queue.charts[site];
-    const shape = $("map").clientHeight / $("map").clientWidth;
+    const size = [$("map").clientWidth, $("map").clientHeight];
+    const shape = size[1] / size[0];
     const across = this.#wholeMap ? Math.max(chart.width, chart.height / shape) : MAP_SPAN_M / chart.resolution_m;
     const [middleX, middleY] = this.#wholeMap ? [chart.width / 2, chart.height / 2] : [x, y];
     const [left, top] = [middleX - across / 2, middleY - across * shape / 2];
@@ -86,15 +88,18 @@ export class Detail {
       taken.add(spot);
       dots[status] += `M${at[1]} ${at[2]}h0`;
     }
-    const scale = setScale(element("span", { className: "scale" }), 60, across * chart.resolution_m / $("map").clientWidth, "m");
-    $("map").replaceChildren(svg(
+    const scale = setScale(element("span", { className: "scale" }), 60, across * chart.resolution_m / size[0], "m");
+    $("map-marks").replaceChildren(svg(
       "svg",
       { viewBox: `${left} ${top} ${across} ${across * shape}`, class: this.#wholeMap ? "whole" : "" },
-      svg("image", { href: chart.picture, width: chart.width, height: chart.height }),
       ...Object.entries(dots).map(([status, d]) => svg("path", { class: status, d })),
       svg("path", { class: "here", d: `M${x} ${y}h0` }),
       svg("path", { d: `M${x} ${y}h0` }),
     ), scale);
+    const picture = await this.#charts.get(chart.picture);
+    if (this.shown?.id !== id) return;
+    const place = [-left, -top, chart.width, chart.height].map((value) => value * size[0] / across);
+    blank($("chart"), size).drawImage(picture, ...place);
   }
 
   /** It costs the server a model run and a plot, so it waits until the queue stands still. */

@@ -15,6 +15,16 @@ export function svg(tag, attributes, ...children) {
   return made;
 }
 
+/** A canvas's context, cleared, in screen pixels. */
+export function blank(canvas, size) {
+  const [width, height] = size.map((side) => Math.round(side * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const context = canvas.getContext("2d");
+  context.reset();
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}
+
 /** Size and caption a scale bar: a round length of at most `limit` screen pixels. */
 export function setScale(bar, limit, unitsPerPixel, unit) {
   const power = 10 ** Math.floor(Math.log10(limit * unitsPerPixel));

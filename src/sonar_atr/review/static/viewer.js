@@ -2,9 +2,10 @@
 
 import { Cache, get, getBlob } from "./api.js";
 import { add, centre, distance } from "./boxes.js";
-import { $, setScale } from "./dom.js";
+import { $, blank, setScale } from "./dom.js";
 
 const MOST_IN_SIGHT = 5; // Sheets down the screen, which sets the limit of zooming out.
+const WATERFALL_ZOOM = 1.2;
 
 export class Viewer {
   /** The sheets on the plane by their index. Each has a `left`, `top` and `scale` there. */
@@ -14,17 +15,18 @@ export class Viewer {
   onDraw = () => {};
 
   #layouts = new Cache(200, get);
-  #pictures = new Cache(16, async (path) => createImageBitmap(await getBlob(`${path}/picture`)));
+  #pictures = new Cache(12, async (path) => createImageBitmap(await getBlob(`${path}/picture`)));
   #asked = new Set();
   #visit = 0;
   #frame = 0;
 
   constructor() {
-    new ResizeObserver(() => this.redraw()).observe($("stage"));
-  }
-
-  get size() {
-    return [$("stage").clientWidth, $("stage").clientHeight];
+    const measure = () => (this.size = [$("stage").clientWidth, $("stage").clientHeight]);
+    measure();
+    new ResizeObserver(() => {
+      measure();
+      this.redraw();
+    }).observe($("stage"));
   }
 
   /** The sheet in the middle of the screen. */
@@ -62,6 +64,16 @@ export class Viewer {
     }
   }
 
+  /** Load what `focus` will show of a contact. */
+  async prefetch({ id, file, sheet: index }) {
+    const sheet = await this.load(file, index);
+    const box = sheet.boxes.find((one) => one.id === id);
+    if (!box || sheet.kind !== "side-scan") return;
+    const [y, reach] = [centre(box.corners)[1], this.size[1] / 2 / WATERFALL_ZOOM];
+    const seen = sheet.near.filter((near) => (near < index ? y : sheet.height - y) < reach);
+    await Promise.all(seen.map((near) => this.load(file, near)));
+  }
+
   clear(reason) {
     this.placed = new Map();
     this.#asked = new Set();
@@ -94,7 +106,7 @@ export class Viewer {
   focus(sheet, corners) {
     this.fit(sheet);
     const span = distance(corners[0], corners[2]);
-    const zoom = Math.min(sheet.kind === "side-scan" ? 1.2 : 2, Math.min(...this.size) / (2.5 * span)) / sheet.scale;
+    const zoom = Math.min(sheet.kind === "side-scan" ? WATERFALL_ZOOM : 2, Math.min(...this.size) / (2.5 * span)) / sheet.scale;
     const whole = !sheet.near.length && sheet.kind !== "side-scan" && zoom < 3 * this.camera.zoom;
     if (!whole) this.camera = { at: this.onPlane(sheet, centre(corners)), zoom: Math.max(zoom, this.camera.zoom / 2) };
   }
@@ -157,9 +169,14 @@ export class Viewer {
       const [across, down] = [sheet.width, sheet.height].map((side) => side * sheet.scale * this.camera.zoom);
       const outside = Math.max(x - width, -x - across, y - height, -y - down);
       if (outside < 0) {
+        // Zoomed out, speckle sparkles unless it is averaged.
+        picture.imageSmoothingQuality = across < 0.7 * sheet.width ? "medium" : "low";
         // Half a pixel of overlap hides the seam.
         picture.drawImage(sheet.picture, x, y, across + 0.5, down + 0.5);
-        if (x > 0 || y > 0 || x + across < width || y + down < height) this.#extend(sheet);
+        const open = sheet.kind === "side-scan"
+          ? (near) => (near < sheet.index ? y > 0 : y + down < height)
+          : () => x > 0 || y > 0 || x + across < width || y + down < height;
+        this.#extend(sheet, sheet.near.filter(open));
       } else if (outside > 2 * Math.max(across, down) && sheet !== current) {
         this.placed.delete(sheet.index);
         this.#asked.delete(sheet.index);
@@ -173,9 +190,9 @@ export class Viewer {
     this.onDraw(overlay, current);
   }
 
-  #extend(sheet) {
+  #extend(sheet, neighbours) {
     const placed = this.placed;
-    for (const index of sheet.near.filter((near) => !placed.has(near) && !this.#asked.has(near))) {
+    for (const index of neighbours.filter((near) => !placed.has(near) && !this.#asked.has(near))) {
       this.#asked.add(index);
       this.load(this.file, index).then((next) => {
         // A waterfall's sheets know only their height, so each is laid against its neighbour.
@@ -190,12 +207,4 @@ export class Viewer {
 function nearestOn(sheet, [x, y]) {
   const within = (value, low, side) => Math.min(Math.max(value, low), low + side * sheet.scale);
   return [within(x, sheet.left, sheet.width), within(y, sheet.top, sheet.height)];
-}
-
-function blank(canvas, size) {
-  [canvas.width, canvas.height] = size.map((side) => Math.round(side * devicePixelRatio));
-  const context = canvas.getContext("2d");
-  context.scale(devicePixelRatio, devicePixelRatio);
-  context.imageSmoothingQuality = "medium"; // Else speckle sparkles when zoomed out.
-  return context;
 }
