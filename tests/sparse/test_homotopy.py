@@ -127,3 +127,11 @@ def test_no_signals():
 def test_bad_input(signals, options, message):
     with pytest.raises(SonarError, match=message):
         homotopy(np.eye(3), signals, **options)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_a_large_batch_is_as_exact_as_a_small_one(scale):
+    dictionary, signals = problem(80, 30, signals=250, offset=2)
+    dictionary[:10] = dictionary[10:20]
+    codes = homotopy(dictionary * scale, signals * scale, 0.002 * scale**2)
+    assert_optimal(dictionary, signals, codes, 0.002, tolerance=1e-11)

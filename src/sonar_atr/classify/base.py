@@ -207,7 +207,7 @@ class Classifier(StoredModel):
                 UNKNOWN if rejected[i] else str(self.classes_[k]),
                 str(self.classes_[k]),
                 float(probabilities[i, k]),
-                {name: float(values[i]) for name, values in found.details.items()},
+                {name: values[i].item() for name, values in found.details.items()},
             )
             for i, k in enumerate(best)
         ]

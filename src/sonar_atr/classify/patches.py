@@ -109,7 +109,7 @@ def _smooth_pixels(images: Array) -> Array:
 
 def _pixel_vectors(pixels: Array, which: Array, maps: Array) -> Array:
     step = pixels.shape[1] / _PIXELS
-    small = render_views(pixels, which, maps * _F([step, step, 1]), _PIXELS)
+    small = render_views(pixels, which, maps * np.array([step, step, 1], _F), _PIXELS)
     blur = blur_matrix(_PIXELS, 5)
     detail = (small - blur @ small @ blur.T) * _PIXEL_WINDOW
     return unit_rows(detail.reshape(*which.shape, -1))

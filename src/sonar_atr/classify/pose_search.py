@@ -24,7 +24,7 @@ _STEP_PX, _GRID, _REACH = 3, 8, 2
 _SCALES = np.array([1, 0.87, 1.15])
 _COMPONENTS, _SEARCH_COMPONENTS = 96, 40
 _BLOCK = 64
-_TURN_COST, _VIEW_COST = 0.08, 0.012
+_VIEW_COST = 0.012
 _WINDOW = gaussian_window(_GRID, 0.45)
 _ATOM_MAPS = pose_maps(np.arange(_TURNS) * 360 / _TURNS, [[False], [True]]).reshape(-1, 2, 3)
 # Scale, and steps down and across. The other scales take every second shift.
@@ -37,7 +37,8 @@ _VIEWS = np.array(
 )
 _ROUGH = [(x + y) % 2 == 0 if scale == 0 else x % 2 == y % 2 == 1 for scale, y, x in _VIEWS]
 _VIEWS = _VIEWS[np.argsort(~np.array(_ROUGH), kind="stable")]  # The rough search's views go first.
-_VIEW_COSTS = _F(_VIEW_COST * ((_VIEWS[:, 0] > 0) + np.hypot(*(_VIEWS[:, 1:] - _REACH).T)))
+_VIEW_STEPS = (_VIEWS[:, 0] > 0) + np.hypot(*(_VIEWS[:, 1:] - _REACH).T)
+_VIEW_COSTS = np.asarray(_VIEW_COST * _VIEW_STEPS, _F)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,8 @@ class PoseDictionary:
     atoms: Array
 
     @classmethod
-    def learn(cls, images: Array) -> Self:
-        """The components and the pose prior of softened working images, with no atoms yet."""
+    def learn(cls, images: Array, turn_cost: float) -> Self:
+        """The components and the pose prior of working images' detail, with no atoms yet."""
         sample = _atom_descriptors(images[:: 1 + len(images) // 200])
         mean = sample.mean(axis=(0, 1))
         spread = (sample - mean).reshape(-1, len(mean))[:: 5 if len(sample) > 20 else 1]
@@ -79,7 +80,7 @@ class PoseDictionary:
         # Sonar lights all chips from one side, so their average shows which poses keep that side.
         typical = sample.mean(axis=0)
         unlike = ((typical - typical[0]) ** 2).sum(axis=1)
-        costs = _TURN_COST * np.minimum(unlike / (np.median(unlike) or 1), 1)
+        costs = turn_cost * np.minimum(unlike / (np.median(unlike) or 1), 1)
         atoms = np.zeros((0, len(_ATOM_MAPS), _COMPONENTS), np.int8)
         return cls(mean, projection.astype(_F), costs.astype(_F), atoms)
 
@@ -95,7 +96,7 @@ class PoseDictionary:
         return type(self)(self.mean, self.projection, self.turn_costs, added)
 
     def search(self, images: Array) -> Matches:
-        """Match softened working images with every training chip."""
+        """Match working images' detail with every training chip."""
         maps = pose_maps(scale=1 / _SCALES)
         views = self._embed(_descriptors(images, maps, _VIEWS, _REACH))
         atoms, leading = self._vectors
@@ -203,5 +204,5 @@ def _best_poses(
             offset = min(max((after - before) / (2 * bend), -1.0), 1.0)
             gain = offset * (after - before) / 2 - bend * offset * offset / 2
             likeness[chip, mirrored] = here + gain - turn_costs[first + turn]
-            turn_deg[chip, mirrored] = (turn + offset) * 360 / _TURNS
+            turn_deg[chip, mirrored] = (turn + offset) * 360 / _TURNS % 360
             view[chip, mirrored] = seen

@@ -18,8 +18,10 @@ from sonar_atr.classify.base import (
     training_set,
 )
 from sonar_atr.classify.folds import balanced_sample, look_alike_groups
-from sonar_atr.classify.judge import Judge, flattened, rebuilt
+from sonar_atr.classify.judge import Judge
 from sonar_atr.classify.residuals import class_reconstructions
+from sonar_atr.classify.sources import BATCH
+from sonar_atr.classify.storage import flattened, rebuilt
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import SonarError, UsageError
 from sonar_atr.core.threads import map_threads, serial_blas
@@ -33,7 +35,6 @@ MAX_CHIPS = 3000
 
 _PRIORS = ("laplace", "spike-slab")
 _REFIT_GROWTH = 1.25
-_BATCH = 32
 _POSE = ("turn_deg", "mirrored", "scale", "shift_x", "shift_y")
 
 
@@ -57,6 +58,35 @@ class PoseSrcClassifier(Classifier):
     pretrained: str | None = None
     false_rejection: float = 0.05
     prior: str = "laplace"
+
+    def _fit(self, chips: list[Array], targets: Array) -> None:
+        self._check_settings()
+        backbone = None if self.pretrained is None else Backbone.fetch(self.pretrained)
+        self._learn(_stored(chips), targets, np.arange(len(chips)), backbone)
+        self.n_seen_: int = len(chips)
+
+    def _learn(
+        self, stored: Array, targets: Array, numbers: Array, backbone: Backbone | None
+    ) -> None:
+        if len(stored) > MAX_CHIPS:
+            logging.getLogger(__name__).warning(
+                "training on %d of %d chips: the largest classes were thinned",
+                MAX_CHIPS,
+                len(stored),
+            )
+            kept = balanced_sample(targets, MAX_CHIPS, self.seed)
+            stored, targets, numbers = stored[kept], targets[kept], numbers[kept]
+        chips = stored.astype(np.float32)
+        groups = look_alike_groups(list(chips), targets)
+        with serial_blas():
+            self.judges_: list[Judge] = [
+                Judge.train(condition, chips, targets, groups, backbone, self.prior, self.seed)
+                for condition in Condition
+            ]
+        self.chips_: Array = stored
+        self.numbers_: Array = numbers
+        self.backbone_: Backbone | None = backbone
+        self.n_calibrated_: int = len(stored)
 
     @property
     def source_weights_(self) -> dict[str, float]:
@@ -85,10 +115,8 @@ class PoseSrcClassifier(Classifier):
             self._learn(stored, targets, numbers, self.backbone_)
         else:
             with serial_blas():
-                judges = [
-                    judge.extended(added.astype(np.float32), targets, self.backbone_, self.seed)
-                    for judge in self.judges_
-                ]
+                new = added.astype(np.float32), targets, self.backbone_, self.seed
+                judges = map_threads(lambda judge: judge.extended(*new), self.judges_)
             self.judges_, self.chips_, self.numbers_ = judges, stored, numbers
         self.classes_, self.n_seen_ = merged, self.n_seen_ + len(added)
         return self
@@ -124,35 +152,6 @@ class PoseSrcClassifier(Classifier):
             evidence=evidence,
         )
 
-    def _fit(self, chips: list[Array], targets: Array) -> None:
-        self._check_settings()
-        backbone = None if self.pretrained is None else Backbone.fetch(self.pretrained)
-        self._learn(_stored(chips), targets, np.arange(len(chips)), backbone)
-        self.n_seen_: int = len(chips)
-
-    def _learn(
-        self, stored: Array, targets: Array, numbers: Array, backbone: Backbone | None
-    ) -> None:
-        if len(stored) > MAX_CHIPS:
-            logging.getLogger(__name__).warning(
-                "training on %d of %d chips: the largest classes were thinned",
-                MAX_CHIPS,
-                len(stored),
-            )
-            kept = balanced_sample(targets, MAX_CHIPS, self.seed)
-            stored, targets, numbers = stored[kept], targets[kept], numbers[kept]
-        chips = stored.astype(np.float32)
-        groups = look_alike_groups(list(chips), targets)
-        with serial_blas():
-            self.judges_: list[Judge] = [
-                Judge.train(condition, chips, targets, groups, backbone, self.prior, self.seed)
-                for condition in Condition
-            ]
-        self.chips_: Array = stored
-        self.numbers_: Array = numbers
-        self.backbone_: Backbone | None = backbone
-        self.n_calibrated_: int = len(stored)
-
     def _assess(self, chips: list[Array]) -> Assessment:
         self._check_settings()
         logits, margins = np.empty((len(chips), len(self.classes_))), np.empty(len(chips))
@@ -160,7 +159,7 @@ class PoseSrcClassifier(Classifier):
         details = np.empty((len(names), len(chips)))
 
         def assess(start: int) -> None:
-            standard = standard_chips(chips[start : start + _BATCH])
+            standard = standard_chips(chips[start : start + BATCH])
             prepared = Prepared.of(standard, self.backbone_)
             for condition in set(prepared.conditions):
                 judge, which = self.judges_[condition], prepared.conditions == condition
@@ -180,12 +179,15 @@ class PoseSrcClassifier(Classifier):
                 )
 
         with serial_blas():
-            map_threads(assess, range(0, len(chips), _BATCH))
+            map_threads(assess, range(0, len(chips), BATCH))
         return Assessment(
             logits=logits,
             familiarity=1 / (1 + np.exp(-margins)),
             rejected=(margins < 0) & (self.false_rejection > 0),
-            details=dict(zip(names, details, strict=True)),
+            details={
+                name: values.astype(int) if name in ("training_chip", "mirrored") else values
+                for name, values in zip(names, details, strict=True)
+            },
         )
 
     def _arrays(self) -> dict[str, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 
 # What is assumed of familiarity until held-out chips say otherwise, and as how many chips.
-_USUAL_LEVEL, _USUAL_SPREAD, _USUAL_CHIPS = 0.7, 0.3, 2.0
+_USUAL_LEVEL, _USUAL_SPREAD, _USUAL_CHIPS = 0.7, 0.2, 1.0
 _POOLED_CHIPS = 4.0
 
 
@@ -52,8 +52,9 @@ class Rejection:
         count = self.shares.sum()
         squares = self.shares @ self.deviations**2 + _USUAL_CHIPS * _USUAL_SPREAD**2
         spread = np.sqrt(squares / (count + _USUAL_CHIPS))
-        # The conformal quantile, but no stricter than a normal law: a few chips hide their tail.
-        threshold = NormalDist().inv_cdf(max(rate, 1e-9)) * spread
+        # The conformal quantile, but no stricter than Student's t: a few chips hide their tail.
+        normal = NormalDist().inv_cdf(max(rate, 1e-9))
+        threshold = spread * normal * (1 + (normal**2 + 1) / (4 * max(count, 4)))
         if count:
             rank = np.searchsorted(np.cumsum(self.shares), rate * (count + 1) - 1)
             threshold = min(threshold, self.deviations[min(rank, len(self.shares) - 1)])

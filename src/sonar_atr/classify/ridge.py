@@ -8,8 +8,8 @@ from sonar_atr.core.arrays import Array
 class KernelRidge:
     """A chip's class scores are its row of the kernel times `weights`. Classes count equally."""
 
-    def __init__(self, kernel: Array, targets: Array, classes: int, ridge: float) -> None:
-        sizes = np.bincount(targets)[targets]
+    def __init__(self, kernel: Array, targets: Array, ridge: float) -> None:
+        sizes, classes = np.bincount(targets)[targets], targets.max() + 1
         balance = np.sqrt(len(targets) / classes / sizes).astype(np.float32)
         # A best match over poses is not quite a positive definite kernel.
         values, vectors = np.linalg.eigh((kernel + kernel.T) / 2 * balance * balance[:, None])

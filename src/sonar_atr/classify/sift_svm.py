@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from sonar_atr.classify.base import Assessment, Classifier, log_softmax
-from sonar_atr.classify.calibration import fit_weights
+from sonar_atr.classify.calibration import Calibration
 from sonar_atr.classify.folds import held_out_folds, look_alike_groups
+from sonar_atr.classify.storage import flattened, rebuilt
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.threads import map_threads
 from sonar_atr.features.sift import bag_of_words, learn_codebook, sift_descriptors
@@ -37,14 +38,14 @@ class SiftSvmClassifier(Classifier):
             machines = self._machines(kernel[np.ix_(kept, kept)], targets[kept])
             scores.append(kernel[np.ix_(held, kept)] @ machines[:-1] + machines[-1])
             truth.append(targets[held])
-        self.sharpness_ = fit_weights(
-            np.concatenate(scores)[..., None], np.concatenate(truth), np.array([3.0])
+        self.calibration_ = Calibration(np.array([3.0])).fitted(
+            np.concatenate(scores)[..., None], np.concatenate(truth)
         )
 
     def _assess(self, chips: list[Array]) -> Assessment:
         bags = map_threads(lambda chip: bag_of_words(self._describe(chip), self.codebook_), chips)
         margins = self._kernel(np.array(bags)) @ self.machines_[:-1] + self.machines_[-1]
-        logits = margins * self.sharpness_
+        logits = self.calibration_.log_probabilities(margins[..., None])
         return Assessment(
             logits=logits,
             familiarity=np.exp(log_softmax(logits).max(axis=1)),
@@ -57,12 +58,13 @@ class SiftSvmClassifier(Classifier):
             "codebook": self.codebook_,
             "bags": self.bags_,
             "machines": self.machines_,
-            "sharpness": self.sharpness_,
+            **flattened(self.calibration_, "calibration"),
         }
 
     def _restore(self, arrays: dict[str, Array]) -> None:
         self.codebook_, self.bags_ = arrays["codebook"], arrays["bags"]
-        self.machines_, self.sharpness_ = arrays["machines"], arrays["sharpness"]
+        self.machines_ = arrays["machines"]
+        self.calibration_ = rebuilt(Calibration, arrays, "calibration")
 
     def _describe(self, chip: Array) -> Array:
         return sift_descriptors(chip)

@@ -1,6 +1,6 @@
 """What each source of evidence says of a chip, against the training chips in one condition."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -18,20 +18,32 @@ from sonar_atr.features.conditions import Condition, Prepared
 from sonar_atr.sparse.lasso import positive_codes
 from sonar_atr.sparse.spike_slab import refine
 
-SOURCES = ("nearest", "ridge", "patches", "whole", "pixels", "rarity", "pretrained")
+SOURCES = {
+    "nearest": 6.0,  # A soft maximum of the pose search's likeness over the class.
+    "patches": 4.0,  # What the class explains in the codes of nine patches,
+    "whole": 2.0,  # in one code of all patches,
+    "pixels": 1.5,  # and in a code of the pixels.
+    "rarity": 0.8,  # Makes up for the many chances that a large class has to match.
+    "ridge": 1.5,  # Kernel ridge regression on the likeness to every training chip,
+    "pretrained": 3.0,  # and on a pretrained network's features.
+}
+"""Each source, and its usual weight: the prior that cross-validation starts from."""
 
+BATCH = 32
+
+_REGRESSIONS = list(SOURCES).index("ridge")
+_RIDGES = (0.3, 0.1)
 _SHORTLIST, _CLASSES_HEARD = 32, 10
-_PENALTY, _SLAB, _SPIKE = 0.02, 0.05, 5e-4
+_PENALTY, _SLAB, _SPIKE = 0.02, 0.05, 3e-4
 _SOFT_MAXIMUM = 0.04
-_BATCH = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """For n chips: `scores` (n, classes, sources), and the sparse codes behind some of them.
+    """For n chips: `scores` (n, classes, sources), and the sparse code of the whole chip.
 
-    `codes` (n, k) weigh the training chips `picked` (n, k) at `poses` (n, k, 5). `residuals` and
-    `likeness` (n, classes) are each class's own residual and its best pose's match.
+    `codes` (n, k) weigh the training chips `picked` (n, k), best first, at `poses` (n, k, 5).
+    `residuals` and `likeness` (n, classes) are each class's own residual and its best match.
     """
 
     scores: Array
@@ -41,7 +53,6 @@ class Findings:
     residuals: Array
     likeness: Array
     sci: Array
-    dbg: Array
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -52,8 +63,8 @@ class Findings:
 class Sources:
     """The training chips as they look in one condition.
 
-    `likeness` (chips, chips) is their best match with each other. `embeddings` has no columns
-    without a pretrained network. The two `weights` are those of kernel ridge regressions.
+    `likeness` (chips, chips) is their best match with each other. `ridge_weights` is (1, chips,
+    classes), or (2, ...) with pretrained `embeddings`.
     """
 
     condition: Condition
@@ -62,73 +73,59 @@ class Sources:
     patches: PatchDictionary
     likeness: Array
     embeddings: Array
-    pose_weights: Array
-    embedding_weights: Array
+    ridge_weights: Array
 
     @classmethod
-    def empty(cls, condition: Condition, chips: Prepared) -> Self:
-        """Sources that know no chip yet, with components that suit `chips`."""
-        coarse = chips.detail(condition, fine=False)
-        none, square = np.zeros(0, np.int64), np.zeros((0, 0), np.float16)
-        patches = PatchDictionary.of(coarse[:1])
-        patches = PatchDictionary(patches.fields[:0], patches.pixels[:0])
-        embeddings = chips.embeddings[:0]
-        dictionary = PoseDictionary.learn(coarse)
-        return cls(condition, none, dictionary, patches, square, embeddings, square, square)
-
-    def extended(self, chips: Prepared, targets: Array) -> Self:
-        """These sources with more chips. `targets` covers the old chips and then the new."""
-        coarse, old = chips.detail(self.condition, fine=False), len(self.targets)
-        dictionary = self.dictionary.extended(coarse)
-        likeness = np.zeros((len(targets), len(targets)), np.float16)
-        likeness[:old, :old] = self.likeness
+    def of(
+        cls, condition: Condition, chips: Prepared, targets: Array, old: Self | None = None
+    ) -> Self:
+        """From chips, after those of any `old` sources. `targets` covers both."""
+        coarse, embeddings = chips.detail(condition, fine=False), chips.embeddings
+        patches = PatchDictionary.of(chips.detail(condition, fine=True))
+        likeness, first = np.zeros((len(targets),) * 2, np.float16), len(targets) - len(chips)
+        if old is None:
+            # The weaker the evidence, the more the prior on poses has to say.
+            dictionary = PoseDictionary.learn(
+                coarse, 0.18 if condition == Condition.NOISY else 0.08
+            )
+        else:
+            dictionary, likeness[:first, :first] = old.dictionary, old.likeness
+            patches = old.patches.joined(patches)
+            embeddings = np.concatenate([old.embeddings, embeddings])
+        dictionary = dictionary.extended(coarse)
 
         def match(start: int) -> None:
-            found = dictionary.search(coarse[start : start + _BATCH]).likeness
-            likeness[old + start : old + start + _BATCH] = found.max(axis=2)
+            found = dictionary.search(coarse[start : start + BATCH]).likeness
+            likeness[first + start : first + start + BATCH] = found.max(axis=2)
 
-        starts, task = (
-            range(0, len(coarse), _BATCH),
-            f"Matching {self.condition.name.lower()} chips",
-        )
-        for first in progress(range(0, len(starts), 2 * thread_count()), task):
-            map_threads(match, starts[first : first + 2 * thread_count()])
-        likeness[:old, old:] = likeness[old:, :old].T
-        fine = chips.detail(self.condition, fine=True)
-        grown = replace(
-            self,
-            targets=targets,
-            dictionary=dictionary,
-            patches=self.patches.joined(PatchDictionary.of(fine)),
-            likeness=likeness,
-            embeddings=np.concatenate([self.embeddings, chips.embeddings]),
-        )
-        return replace(
-            grown, pose_weights=grown._ridges[0].weights, embedding_weights=grown._ridges[1].weights
-        )
+        starts, step = range(0, len(chips), BATCH), 2 * thread_count()
+        for at in progress(range(0, len(starts), step), "Matching training chips"):
+            map_threads(match, starts[at : at + step])
+        likeness[:first, first:] = likeness[first:, :first].T
+        weights = np.empty((1 + bool(embeddings.size), len(targets), targets.max() + 1), np.float32)
+        sources = cls(condition, targets, dictionary, patches, likeness, embeddings, weights)
+        weights[:] = [ridge.weights for ridge in sources._ridges]
+        return sources
 
     def examine(self, chips: Prepared, prior: str, left_out: Array | None = None) -> Findings:
         """Score chips. `left_out` (chips, training chips) hides training chips from each."""
 
         def batch(start: int) -> tuple[Findings, Array]:
-            part = slice(start, start + _BATCH)
+            part = slice(start, start + BATCH)
             return self._coded(chips[part], prior, None if left_out is None else left_out[part])
 
-        parts = map_threads(batch, range(0, len(chips), _BATCH))
-        found = Findings.joined([part[0] for part in parts])
-        kernels = (
-            _kernel(np.concatenate([part[1] for part in parts])),
-            self._alike(chips.embeddings),
-        )
-        for i, name in enumerate(("ridge", "pretrained")[: 1 + bool(self.embeddings.size)]):
-            found.scores[..., SOURCES.index(name)] = (
-                kernels[i] @ (self.pose_weights, self.embedding_weights)[i]
+        parts, likeness = zip(*map_threads(batch, range(0, len(chips), BATCH)), strict=True)
+        found = Findings.joined(list(parts))
+        for i, rows in enumerate(self._kernels(np.concatenate(likeness), chips.embeddings)):
+            found.scores[..., _REGRESSIONS + i] = (
+                rows @ self.ridge_weights[i]
                 if left_out is None
-                else self._ridges[i].held_out(kernels[i], left_out)
+                else self._ridges[i].held_out(rows, left_out)
             )
         return found
 
     def _coded(self, chips: Prepared, prior: str, left_out: Array | None) -> tuple[Findings, Array]:
+        """All findings but the regressions' scores, and the likeness that those need."""
         matches = self.dictionary.search(chips.detail(self.condition, fine=False))
         likeness = matches.likeness
         if left_out is not None:
@@ -141,35 +138,26 @@ class Sources:
             problems.correlations[:] *= ~np.take_along_axis(left_out, picked, axis=1)[:, None]
         codes = self._codes(problems, picked, prior)
 
-        owners = self._members[picked].astype(float)
+        owners, sizes = self._members[picked].astype(float), self._members.sum(axis=0)
         explained = (codes * problems.correlations) @ owners
         parts = codes[:, WHOLE, :, None] * owners
         energy = (parts * (problems.grams[:, WHOLE] @ parts)).sum(axis=1)
-        sizes = self._members.sum(axis=0)
         soft = np.exp(likeness.max(axis=2).astype(float) / _SOFT_MAXIMUM) @ self._members / sizes
-        nearest = _SOFT_MAXIMUM * np.log(soft)
         scores = {
-            "nearest": np.maximum(nearest, 0),
+            "nearest": np.maximum(_SOFT_MAXIMUM * np.log(soft), 0),
             "patches": np.einsum("np,npc->nc", problems.shares, explained[:, PATCHES]),
             "whole": explained[:, WHOLE],
             "pixels": explained[:, PIXELS],
-            "rarity": np.broadcast_to(-np.log(sizes), nearest.shape),
+            "rarity": np.broadcast_to(-np.log(sizes), soft.shape),
         }
         found = Findings(
-            scores=np.stack([scores.get(name, 0 * nearest) for name in SOURCES], axis=-1),
+            scores=np.stack([scores.get(name, np.zeros(soft.shape)) for name in SOURCES], axis=-1),
             picked=picked,
             poses=poses,
             codes=codes[:, WHOLE],
             residuals=np.sqrt(np.maximum(1 - 2 * explained[:, WHOLE] + energy, 0)),
             likeness=by_class,
             sci=concentration(parts.sum(axis=1)),
-            dbg=np.stack(
-                [
-                    (problems.correlations[:, j, :, None] * owners).max(axis=1)
-                    for j in (WHOLE, PIXELS)
-                ],
-                -1,
-            ),
         )
         return found, matches.likeness.max(axis=2)
 
@@ -182,33 +170,30 @@ class Sources:
 
     def _codes(self, problems: Problems, picked: Array, prior: str) -> Array:
         grams = problems.grams + _SLAB * np.eye(picked.shape[1])
-        codes = positive_codes(grams, problems.correlations, _PENALTY)
-        if prior == "spike-slab":
-            # Each class is as likely as any other, so one atom of a large class is less so.
-            sizes = self._members.sum(axis=0)
-            costs = _SPIKE * np.log(2 * sizes * len(sizes))[self.targets[picked]]
-            for i, j in np.ndindex(codes.shape[:2]):
-                codes[i, j] = refine(grams[i, j], problems.correlations[i, j], costs[i], True)
+        if prior == "laplace":
+            return positive_codes(grams, problems.correlations, _PENALTY)
+        # Classes are equally likely, so the odds against one atom grow with its class's size.
+        sizes, codes = self._members.sum(axis=0), np.empty(problems.correlations.shape)
+        costs = _SPIKE * np.log(2 * sizes * len(sizes))[self.targets[picked]]
+        for i, j in np.ndindex(codes.shape[:2]):
+            codes[i, j] = refine(grams[i, j], problems.correlations[i, j], costs[i], True)
         return codes
 
-    def _alike(self, embeddings: Array) -> Array:
-        """Kernel rows of pretrained embeddings, whose channels count equally."""
-        mean, deviation = self.embeddings.mean(axis=0), self.embeddings.std(axis=0) + 1e-3
-        ours, theirs = (unit_rows((e - mean) / deviation) for e in (self.embeddings, embeddings))
-        return _kernel(theirs @ ours.T)
+    def _kernels(self, likeness: Array, embeddings: Array) -> list[Array]:
+        cosines = [likeness.astype(np.float32)]
+        if embeddings.size:
+            mean, deviation = self.embeddings.mean(axis=0), self.embeddings.std(axis=0) + 1e-3
+            ours, theirs = (
+                unit_rows((e - mean) / deviation) for e in (self.embeddings, embeddings)
+            )
+            cosines.append(theirs @ ours.T)
+        return [np.exp(2 * (cosine - 1)) for cosine in cosines]
 
     @cached_property
-    def _ridges(self) -> tuple[KernelRidge, ...]:
-        classes = self._members.shape[1]
-        pose = KernelRidge(_kernel(self.likeness), self.targets, classes, 0.3)
-        if not self.embeddings.size:
-            return pose, pose
-        return pose, KernelRidge(self._alike(self.embeddings), self.targets, classes, 0.1)
+    def _ridges(self) -> list[KernelRidge]:
+        kernels = zip(self._kernels(self.likeness, self.embeddings), _RIDGES, strict=False)
+        return [KernelRidge(kernel, self.targets, ridge) for kernel, ridge in kernels]
 
     @cached_property
     def _members(self) -> Array:
         return np.asarray(self.targets[:, None] == np.arange(self.targets.max() + 1))
-
-
-def _kernel(likeness: Array) -> Array:
-    return np.asarray(np.exp(2 * (likeness.astype(np.float32) - 1)))

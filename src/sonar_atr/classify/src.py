@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonar_atr.classify.base import Assessment, Classifier, Evidence, Explanation, as_chips
-from sonar_atr.classify.calibration import fit_weights
+from sonar_atr.classify.calibration import Calibration
 from sonar_atr.classify.folds import held_out_folds, look_alike_groups
 from sonar_atr.classify.residuals import class_reconstructions, class_residuals, concentration
+from sonar_atr.classify.storage import flattened, rebuilt
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import UsageError
 from sonar_atr.features.chips import resized, unit_rows
@@ -45,15 +46,15 @@ class SrcClassifier(Classifier):
             held = held[:: 1 + len(held) // 60]
             scores.append(-self._code(self.atoms_[held], kept)[1])
             truth.append(targets[held])
-        self.sharpness_ = fit_weights(
-            np.concatenate(scores)[..., None], np.concatenate(truth), np.array([5.0])
+        self.calibration_ = Calibration(np.array([5.0])).fitted(
+            np.concatenate(scores)[..., None], np.concatenate(truth)
         )
 
     def _assess(self, chips: list[Array]) -> Assessment:
         codes, residuals = self._code(self._signals(chips, self._side))
         sci = concentration(np.abs(codes) @ np.eye(len(self.classes_))[self.owners_])
         return Assessment(
-            logits=-residuals * self.sharpness_,
+            logits=self.calibration_.log_probabilities(-residuals[..., None]),
             familiarity=sci,
             rejected=(sci < self.kappa) | ~codes.any(axis=1),
             details={"sci": sci, "residual": residuals.min(axis=1)},
@@ -80,11 +81,15 @@ class SrcClassifier(Classifier):
         )
 
     def _arrays(self) -> dict[str, Array]:
-        return {"atoms": self.atoms_, "owners": self.owners_, "sharpness": self.sharpness_}
+        return {
+            "atoms": self.atoms_,
+            "owners": self.owners_,
+            **flattened(self.calibration_, "calibration"),
+        }
 
     def _restore(self, arrays: dict[str, Array]) -> None:
         self.atoms_, self.owners_ = arrays["atoms"], arrays["owners"]
-        self.sharpness_ = arrays["sharpness"]
+        self.calibration_ = rebuilt(Calibration, arrays, "calibration")
 
     @property
     def _side(self) -> int:

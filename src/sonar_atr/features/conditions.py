@@ -17,13 +17,16 @@ WORKING_PX = 48
 
 _NOISY_GRAIN = 0.3
 _BLURRED_CURVATURE = 7.0
-_SEABED_DAMPING = 0.7
+_BLURS_PX = (3.0, 3.5, 4.0, 4.5)
 
 
 class Condition(IntEnum):
     CLEAR = 0
     NOISY = 1
     BLURRED = 2
+
+
+_SEABED_DAMPING = {Condition.CLEAR: 0.7, Condition.NOISY: 0.4, Condition.BLURRED: 0.7}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ class Prepared:
         band -= _quantile(band, 0.5)[:, None, None]
         # Speckle and ripples stay near the median; highlights and shadows do not.
         usual = 2 * _quantile(np.abs(band), 0.5)[:, None, None] + np.float32(1e-9)
-        band -= _SEABED_DAMPING * usual * np.tanh(band / usual)
+        band -= _SEABED_DAMPING[condition] * usual * np.tanh(band / usual)
         deviation = band.std(axis=(1, 2), keepdims=True)
         return np.asarray(band / np.where(deviation > 1e-5, deviation, np.inf))
 
@@ -95,7 +98,7 @@ def degraded(chips: Array, condition: Condition, rng: np.random.Generator) -> Ar
     worse = chips.copy()
     for i in np.flatnonzero(_inspected(chips)[1] != condition):
         if condition == Condition.BLURRED:
-            worse[i] = _smooth(chips[i], 3.5)
+            worse[i] = _smooth(chips[i], rng.choice(_BLURS_PX))
         else:
             worse[i] += rng.normal(0, chips[i].std() * rng.uniform(1.5, 3.5), chips[i].shape)
     return worse

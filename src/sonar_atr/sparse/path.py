@@ -49,7 +49,8 @@ def follow_paths(
             left[j], rate[j], free[j] = correlations[signal, j], 0.0, 1.0
             codes[signal, j] = 0.0
             first = max(first, left[j] if positive else abs(left[j]))
-        level, spare, count, blocked = first, spare_energies[signal], np.int64(0), False
+        # A bare 0 would have every kernel that takes `count` compiled a second time.
+        level, spare, count, blocked = first, spare_energies[signal], int(np.int64(0)), False
         for _ in range(100 + 50 * rank):
             if level <= penalty or spare <= 0:
                 break
@@ -131,7 +132,7 @@ def follow_each(
     for i in range(len(grams)):
         gram, rows[0] = grams[i], i
         follow_paths(
-            gram, gram, correlations, spare, rows, penalty, np.bool_(True), len(gram), codes, ends
+            gram, gram, correlations, spare, rows, penalty, bool(np.True_), len(gram), codes, ends
         )
 
 

@@ -1,0 +1,190 @@
+import cv2
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge as Oracle
+
+import sonar_atr
+from sonar_atr import simulate
+from sonar_atr.classify import PoseSrcClassifier, pose_src
+from sonar_atr.classify.rejection import Rejection
+from sonar_atr.classify.ridge import KernelRidge
+from sonar_atr.core.errors import SonarError, UsageError
+from sonar_atr.evaluate.classification import auroc, score_labels
+from sonar_atr.evaluate.distort import distorted
+from sonar_atr.features.conditions import Condition, Prepared, standard_chips
+from sonar_atr.features.pretrained import Backbone
+from sonar_atr.formats.chips import read_chips
+from sonar_atr.report.explanation import explanation_png
+
+
+def accuracy(model, chips, labels):
+    best = model.classes_[model.decision_function(chips).argmax(axis=1)]
+    return score_labels(labels, best).balanced_accuracy
+
+
+def test_accuracy_and_rejection_on_real_chips(data):
+    few, test = (read_chips(data / "tank-chips" / part) for part in ("few", "test"))
+    model = PoseSrcClassifier().fit(few.chips, few.labels)
+    verdicts = model.verdicts(test.chips)
+    assert score_labels(test.labels, [v.best_class for v in verdicts]).balanced_accuracy > 0.85
+    assert np.mean([v.label == "unknown" for v in verdicts]) < 0.07
+    assert accuracy(model, distorted(test.chips, "noise"), test.labels) > 0.76
+
+
+@pytest.mark.parametrize("kind", ["clean", "noise", "speckle", "blur", "shift", "turn"])
+def test_distorted_chips_are_named_and_seldom_rejected(kind, trained, unseen):
+    chips = distorted(unseen[0], kind)
+    assert accuracy(trained(), chips, unseen[1]) > 0.85
+    assert np.mean(trained().predict(chips) == "unknown") < 0.15
+
+
+@pytest.mark.parametrize(("kind", "wanted"), [("noise", "NOISY"), ("blur", "BLURRED")])
+def test_conditions_are_recognised(kind, wanted, unseen):
+    chips = standard_chips(distorted(unseen[0], kind))
+    assert set(Prepared.of(chips).conditions) == {Condition[wanted]}
+
+
+def test_black_beyond_the_fan_is_filled_but_a_shadow_is_not():
+    chip = np.random.default_rng(0).uniform(0.4, 0.6, (96, 96)).astype(np.float32)
+    chip[np.add.outer(range(96), range(96)) < 40] = chip[50:70, 50:] = 0
+    image = Prepared.of(chip[None]).images[0]
+    assert image[:8, :8].min() > 0.4
+    assert image[27:33, 27:40].max() == 0
+
+
+@pytest.mark.parametrize(
+    ("turn", "mirrored", "scale", "shift"),
+    [(0, 0, 1, (0, 0)), (52, 0, 1, (6, -12)), (200, 1, 1, (-6, 0)), (281, 1, 1.15, (7, 7))],
+)
+def test_the_pose_is_found(turn, mirrored, scale, shift, trained, training):
+    index = list(training[1]).index("block") + 1
+    affine = cv2.getRotationMatrix2D((47.5, 47.5), -turn, scale)
+    affine[:, 2] += shift
+    source = training[0][index][:, ::-1].copy() if mirrored else training[0][index]
+    chip = cv2.warpAffine(source, affine, (96, 96), borderMode=cv2.BORDER_REFLECT)
+    found = trained().verdicts([chip])[0].details
+    assert (found["training_chip"], found["mirrored"], found["scale"]) == (index, mirrored, scale)
+    assert abs((found["turn_deg"] - turn + 180) % 360 - 180) < 4
+    np.testing.assert_allclose(np.array([found["shift_x"], found["shift_y"]]) * 96, shift, atol=1)
+    evidence = trained().explain(chip).evidence[0]
+    assert evidence.index == index
+    assert (
+        np.corrcoef(*(cv2.blur(np.float32(i), (5, 5)).ravel() for i in (chip, evidence.image)))[
+            0, 1
+        ]
+        > 0.85
+    )
+
+
+def test_other_shapes_seabed_and_blanks_are_unfamiliar(trained, unseen):
+    model = trained()
+    known = model.score_samples(unseen[0])
+    assert auroc(known, model.score_samples(simulate.chips(20, shapes=("torus",))[0])) > 0.85
+    seabed = [frame.load().image[100:196, 150:246] for frame in simulate.frames(10, targets=0)]
+    assert np.mean(model.predict(seabed) == "unknown") >= 0.8
+    assert set(model.predict([np.zeros((40, 40)), np.full((40, 40), 0.3)])) == {"unknown"}
+    assert ((known < 0.5) == (model.predict(unseen[0]) == "unknown")).all()
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.05, 0.2])
+def test_each_class_is_rejected_at_the_stated_rate(rate):
+    rng, winners = np.random.default_rng(0), np.arange(1500) % 3
+
+    def familiarity():
+        return np.array([0.6, 0.9, 1.2])[winners] + rng.normal(0, 0.1, len(winners))
+
+    rejection = Rejection.fit(familiarity(), winners, np.arange(1500), np.ones(1500), 3)
+    rejected = np.mean([rejection.margins(familiarity(), winners, rate) < 0 for _ in range(9)], 0)
+    np.testing.assert_allclose(np.bincount(winners, rejected) / 500, rate, rtol=0.35)
+
+
+def test_the_rate_can_change_after_training(trained, unseen):
+    model = PoseSrcClassifier.from_state(trained().state())
+    assert "unknown" not in model.set_params(false_rejection=0).predict(unseen[0])
+    assert (
+        0.2 < np.mean(model.set_params(false_rejection=0.5).predict(unseen[0]) == "unknown") < 0.7
+    )
+    with pytest.raises(UsageError, match="false_rejection"):
+        model.set_params(false_rejection=5).predict(unseen[0])
+
+
+def test_leaving_chips_out_equals_training_without_them():
+    points, targets = np.random.default_rng(0).normal(size=(12, 3)), np.arange(12) % 3
+    kernel = np.exp(-((points[:, None] - points) ** 2).sum(axis=2) / 4)
+    out = np.arange(12) < 4
+    ours = KernelRidge(kernel, targets, 0.3).held_out(kernel[:1], out[None])
+    oracle = Oracle(0.3, kernel="precomputed").fit(kernel[4:, 4:], np.eye(3)[targets[4:]])
+    np.testing.assert_allclose(ours, oracle.predict(kernel[:1, 4:]), atol=1e-6)
+
+
+def test_one_class(training, unseen):
+    own = training[1] == "sphere"
+    labels = PoseSrcClassifier().fit(training[0][own], training[1][own]).predict(unseen[0])
+    assert np.mean(labels[unseen[1] == "sphere"] == "sphere") > 0.8
+    assert np.mean(labels[unseen[1] == "cylinder"] == "unknown") > 0.6
+
+
+def test_very_unequal_classes(training, unseen):
+    rare, common = training[0][training[1] == "sphere"][:2], simulate.chips(60, shapes=("block",))
+    model = PoseSrcClassifier().fit([*rare, *common[0]], ["sphere"] * 2 + list(common[1]))
+    kept = np.isin(unseen[1], model.classes_)
+    assert accuracy(model, unseen[0][kept], unseen[1][kept]) > 0.85
+
+
+@pytest.mark.parametrize("added", [6, 12])  # The second is enough to learn weights anew.
+def test_partial_fit_adds_a_class_after_saving(added, training, unseen, tmp_path):
+    chips, labels = training
+    old, new = labels != "block", np.flatnonzero(labels == "block")[:added]
+    PoseSrcClassifier().partial_fit(chips[old], labels[old]).save(tmp_path / "model")
+    sonar_atr.load(tmp_path / "model").partial_fit(chips[new], labels[new]).save(tmp_path / "model")
+    model = sonar_atr.load(tmp_path / "model")
+    assert list(model.classes_) == ["block", "cone", "cylinder", "sphere"]
+    assert model.score(*unseen) > 0.8
+    assert model.verdicts(chips[new[:1]])[0].details["training_chip"] == old.sum()
+    with pytest.raises(SonarError, match="like the old ones"):
+        model.partial_fit(chips[:1], [7])
+
+
+def test_too_many_chips_are_thinned_and_keep_their_numbers(training, monkeypatch, caplog):
+    monkeypatch.setattr(pose_src, "MAX_CHIPS", 12)
+    model = PoseSrcClassifier().fit(*training)
+    assert "12 of 48" in caplog.text
+    for verdict in model.verdicts(training[0][::5]):
+        assert training[1][verdict.details["training_chip"]] == verdict.best_class
+
+
+def test_spike_and_slab_codes_are_sparser(trained, unseen):
+    model = PoseSrcClassifier.from_state(trained().state()).set_params(prior="spike-slab")
+    assert accuracy(model, unseen[0][::3], unseen[1][::3]) > 0.85
+    chip = unseen[0][0]
+    assert 0 < len(model.explain(chip).evidence) < len(trained().explain(chip).evidence)
+
+
+def test_a_pretrained_model_carries_its_network(training, unseen, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    layers = {"conv1": (7, 3)}
+    for stage in (1, 2, 3):
+        layers |= {f"layer{stage}.0.conv{i}": (3, 8) for i in (1, 2)}
+        layers |= {f"layer{stage}.0.downsample.0": (1, 8)} if stage > 1 else {}
+    weights = {f"{name}.bias": np.zeros(8, np.float32) for name in layers}
+    for name, (size, depth) in layers.items():
+        weights[f"{name}.kernel"] = rng.standard_normal((size, size, depth, 8), np.float32) / size
+    with monkeypatch.context() as patch:
+        patch.setattr(Backbone, "fetch", lambda folder: Backbone(weights))
+        model = PoseSrcClassifier(pretrained=tmp_path / "gone").fit(
+            training[0][::2], training[1][::2]
+        )
+    assert model.source_weights_["pretrained"] > 0
+    model.save(tmp_path / "model")
+    loaded, chips = sonar_atr.load(tmp_path / "model"), unseen[0][::20]
+    assert loaded.verdicts(chips) == model.verdicts(chips)
+    assert loaded.partial_fit(training[0][1:2], ["new"]).predict(training[0][1:2]) == ["new"]
+
+
+@pytest.mark.parametrize("method", ["pose-src", "src"])
+def test_explanation(method, trained, training):
+    explanation = trained(method).explain(training[0][20])
+    assert explanation.evidence[0].index == 20
+    assert explanation.classes[explanation.residuals.argmin()] == training[1][20]
+    for shown in (explanation, trained(method).explain(np.zeros((5, 5)))):
+        assert cv2.imdecode(np.frombuffer(explanation_png(shown), np.uint8), 0).std() > 20
