@@ -30,6 +30,8 @@ _SMALL_PX = 12
 _LEAST_SIDE_PX = 500
 _OVERVIEW_PX = 256
 _LEAST_PATCH_PX = 800
+_APEX = 0.08
+"""Within this share of its range, a fan holds too few pixels to judge."""
 _BLUR_PX = 24
 _BUSY_WEIGHT = 3.0
 _MOST_PIXELS = 24_000_000
@@ -61,8 +63,8 @@ def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Anomaly]:
         regions, marks = find_regions(view, seeds)
         for region in regions:
             evidence = (max(region.evidence) + math.hypot(*region.evidence)) / 2
-            body = body_of(region, view, marks)
-            score = _score(evidence, body, len(body), view)
+            body, is_edge = body_of(region, view, marks)
+            score = _score(evidence / (1 + is_edge), body, len(body), view)
             found.append(_anomaly(score, back(body) / scale, back(region.outline) / scale))
 
     view, back = views[0]
@@ -116,11 +118,20 @@ def _combined(found: list[Anomaly], patches: list[Anomaly], blur_px: float) -> l
         largest = max((part.box.area for part in parts), default=0)
         if any(part not in free for part in parts):
             continue
-        if patch.box.length < blur_px and largest > (0.25 * area if blur_px == math.inf else 0):
+        if patch.box.length < blur_px and largest > (0.12 * area if blur_px == math.inf else 0):
             continue
         score = max([patch.score, *(free.pop(part).score for part in parts)])
         kept.append(cast(Anomaly, replace(patch, score=score)))
-    return sorted([*kept, *free.values()], key=lambda one: -one.score)
+    # A loose end of a long object, such as its bow, is no object of its own.
+    reaches: dict[Detection, Anomaly] = {_with_reach(one): one for one in (*kept, *free.values())}
+    return [reaches[one] for one in suppress(reaches, iou=1, inside=0.6)]
+
+
+def _with_reach(anomaly: Anomaly) -> Anomaly:
+    box = anomaly.box
+    return replace(
+        anomaly, box=replace(box, length=1.6 * box.length, width=box.width + 0.2 * box.length)
+    )
 
 
 def _hull(points: Array) -> Array:
@@ -192,4 +203,5 @@ def _unwrapped(image: Array, fan: Fan, scale: Array) -> tuple[Array, PointMap]:
         middle = np.take_along_axis(np.sort(polar, axis=axis), count // 2, axis).ravel()
         gain = smoothed(np.nan_to_num(middle, nan=1), len(middle) / 30)
         polar /= np.expand_dims(gain, axis)
+    polar[:, : max(round(_APEX * far - near), 0)] = np.nan
     return polar, back

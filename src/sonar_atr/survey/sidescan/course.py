@@ -127,7 +127,7 @@ def _track(
             slope = np.interp(clock[rows], times, slope)
             east_and_north.append((np.interp(clock[rows], times, smooth) + slope * beyond_s, slope))
         place, motion = np.transpose(east_and_north, (1, 2, 0))
-        placed = np.abs(beyond_s) <= max(_LONGEST_COAST_S, 2 * spacing)
+        placed = np.abs(beyond_s) <= (max(_LONGEST_COAST_S, 2 * spacing) if len(run) > 1 else 1)
         position[rows[placed]] = datum.moved(origin, place[placed])
         velocity[rows[placed]] = motion[placed]
         error_m[rows] = np.sqrt(FIX_ERROR_M**2 + 3 * scatter + (_DRIFT_M_S * blind_s) ** 2)
@@ -146,9 +146,10 @@ def _heading(
 ) -> tuple[Array, Array]:
     """Each ping's heading and its error: the compass if it is alive, else the course."""
     known, under_way = (np.abs(logged) <= 360), speed > _UNDER_WAY_M_S
-    alive = known.any() and np.mean(logged[known] == 0) < 0.9
     both = known & (speed > 0.5)
-    if alive and both.any() and np.median(np.abs(wrapped(logged - course)[both])) > 60:
+    crab_deg = np.median(np.abs(wrapped(logged - course)[both])) if both.any() else np.nan
+    alive = known.any() and (np.mean(logged[known] == 0) < 0.9 or crab_deg < 1)
+    if alive and crab_deg > 60:
         notes.add("the logged heading is far from the course made good: the course was used")
         alive = False
     elif not alive and under_way.any():

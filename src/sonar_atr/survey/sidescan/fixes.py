@@ -25,7 +25,7 @@ def steady_clock(logged_s: Array) -> tuple[Array, Array]:
     period = float(np.clip(np.median(rates[rates > 0]), 1e-3, 10))
     lag = logged_s[ticks] - period * ticks
     sound = np.abs(lag - running_median(lag, 3)) < 1 + 5 * period
-    is_tick = np.isin(pings, ticks[sound])
+    is_tick = np.isin(pings, ticks[sound] if sound.any() else ticks)
     lag = filled(logged_s - period * pings, is_tick)
     intervals = period + np.diff(lag, prepend=lag[0])
     # Rounding of the stamps is not a change of speed. Only a real pause keeps its length.

@@ -35,7 +35,7 @@ def fit_gain(slant: Array, altitude_bins: Array) -> Gain:
     pings, bins = slant.shape
     cells = cv2.resize(slant, (_STEPS, pings), interpolation=cv2.INTER_AREA)
     steepness = altitude_bins[:, None] * (_STEPS / bins) / (np.arange(_STEPS) + 0.5)
-    on_seabed = (cells > 0) & (steepness < 1)
+    on_seabed = (cells > 1e-15) & (steepness < 1)
     if not on_seabed.any():
         flat = np.ones(_STEPS, np.float32)
         return Gain(flat, flat, np.zeros(pings, np.float32))
@@ -48,11 +48,19 @@ def fit_gain(slant: Array, altitude_bins: Array) -> Gain:
     at_angle, levels = angles[rows[row], at_range], level[rows[row], at_range]
     by_range, by_angle = np.zeros(_STEPS), np.zeros(_STEPS)
     weights = np.ones(len(levels))
-    for sigma, tolerance in ((6.0, 1.0), (3.0, 0.8), (2.0, 0.6), (1.0, 0.6), (1.0, 0.6)):
+    for sigma, tolerance in (
+        (12.0, 0.25),
+        (6.0, 0.25),
+        (3.0, 0.35),
+        (2.0, 0.5),
+        (1.0, 0.6),
+        (1.0, 0.6),
+    ):
         for table, index in ((by_angle, at_angle), (by_range, at_range)):
             left = levels - by_range[at_range] - by_angle[at_angle]
             table += _smooth_mean(index, left, weights, sigma)
-        weights = 1 / (1 + (left / tolerance) ** 2) ** 2
+        # Shadows cover far more than highlights do, so the dark cells are doubted first.
+        weights = 1 / (1 + (left / np.where(left < 0, tolerance, 0.7)) ** 2) ** 2
 
     # The upper quartile of a ping stays put under a long shadow, and drops if the ping does.
     left = np.sort(np.where(on_seabed, level - by_range - by_angle[angles], np.inf), axis=1)
@@ -64,7 +72,8 @@ def fit_gain(slant: Array, altitude_bins: Array) -> Gain:
     by_ping[heard] = np.where(excess > -1.5, np.exp(-np.maximum(excess, -1.5)), 0)
     middle = by_angle.mean()
     factors = (
-        np.exp(-table).astype(np.float32) for table in (by_range + middle, by_angle - middle)
+        np.exp(-table.clip(-40, 40)).astype(np.float32)
+        for table in (by_range + middle, by_angle - middle)
     )
     return Gain(next(factors), next(factors), by_ping)
 

@@ -83,7 +83,7 @@ def pings_of(block: Waterfall, frequency_khz: float | None) -> Pings:
         swath = chosen_swath(swaths, frequency_khz)
         bins = swath.samples
         if bins.dtype.kind != "u":
-            bins = np.fmin(np.fmax(bins, 0), 1e30)
+            bins = np.fmin(np.fmax(bins, 0), 1e15)
         count = bins.shape[1]
         bins = _with_width(np.ascontiguousarray(bins, np.float32), min(count, MAX_BINS))
         start, end = (np.asarray(m, float) for m in (swath.start_m, swath.slant_range_m))

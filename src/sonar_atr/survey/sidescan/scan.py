@@ -20,6 +20,7 @@ from sonar_atr.core.waterfall import Side
 from sonar_atr.survey.finding import Finder, best_of
 from sonar_atr.survey.overview import PREVIEW_PX, Previews, Routes
 from sonar_atr.survey.sheets import extent_of
+from sonar_atr.survey.sidescan.astride import joined_astride
 from sonar_atr.survey.sidescan.sheet import GroundSheet, greys
 from sonar_atr.survey.sidescan.stretch import SEABED, SIGNS, Stretch
 from sonar_atr.survey.sidescan.waterfall import WaterfallSource, finder_resolution_m
@@ -111,6 +112,7 @@ def _tiles(source: WaterfallSource, finder: Finder) -> Iterator[_Tile]:
             fresh = [one for one in detections if _is_new(sheet, one, seam, stop, before)]
             reported[sheet.side] = [sheet.to_source(extent_of(one)) for one in fresh]
             sightings += finder.sightings(sheet, fresh)
+        sightings = joined_astride(sightings, stretch)
         yield _Tile(stretch, slice(seam - start, stop - start), sightings)
         seam = stop
 

@@ -20,7 +20,7 @@ def height_m(start_m: float, end_m: float, altitude_m: float) -> float:
 
 
 def longest_shadow(
-    picture: Array, far_side: int, slack: int, blur: int, edge: int
+    picture: Array, seabed: float, far_side: int, slack: int, blur: int, edge: int
 ) -> tuple[int, int, int] | None:
     """The row, start and end of the longest shadow of an object that ends at column `far_side`.
 
@@ -28,13 +28,9 @@ def longest_shadow(
     shadow may start up to `slack` beyond the object. `blur` rows are averaged, and an edge may be
     `edge` columns wide. A shadow that runs into no data has no known end, so it gives None.
     """
-    heard = picture[:, ::3][picture[:, ::3] > 0]
-    if heard.size < 16:
-        return None
     smooth = cv2.blur(picture, (1, blur))
     near = slice(0, 2 * far_side + slack + 4 * edge)
     calm = cv2.blur(smooth[:, near], (2 * edge + 1, 1))[picture[:, near] > 0]
-    seabed = float(np.median(heard))
     floor = float(calm.min(initial=seabed))
     if floor > 0.75 * seabed:
         return None

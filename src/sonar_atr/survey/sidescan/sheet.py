@@ -144,13 +144,8 @@ class GroundSheet(Sheet):
         shape = math.ceil(depth / pixel_m) + 1, max(round((stretch.range_m - near_m) / pixel_m), 2)
         picture = stretch.render(self.side, near_m, along_m, pixel_m, shape)
         blur = round(0.05 * depth / pixel_m) | 1
-        shadow = longest_shadow(
-            picture,
-            far_side,
-            slack,
-            blur,
-            round(max(5 * stretch.sample_m, 2 * stretch.ping_m) / pixel_m),
-        )
+        edge = round(max(5 * stretch.sample_m, 2 * stretch.ping_m) / pixel_m)
+        shadow = longest_shadow(picture, self._seabed_behind(target), far_side, slack, blur, edge)
         if shadow is None:
             return None, []
         row, start, end = shadow
@@ -158,3 +153,14 @@ class GroundSheet(Sheet):
             np.array([(start, row + 0.5), (end, row + 0.5)]) * pixel_m + (left, top)
         ) / self.pixel_m
         return self.shadow_height_m(*ends), [ends[1]]
+
+    def _seabed_behind(self, target: Target) -> float:
+        """The usual echo where a target's shadow may fall, from a band that it cannot fill."""
+        left, top, width, depth = target.bbox
+        margin = depth + 2 / self.pixel_m
+        rows = slice(
+            max(int(top - margin), 0), max(int(top + depth + margin), 0), 1 + int(depth) // 16
+        )
+        reach = width + 4 * margin
+        band = self.frame.image[rows, max(int(left), 0) : max(int(left + reach), 0) : 2]
+        return float(np.median(band[band > 0])) if band.any() else SEABED

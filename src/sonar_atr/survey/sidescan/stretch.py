@@ -1,6 +1,7 @@
 """A run of pings laid out on the seabed: corrected for slant range, speed and gain."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +23,8 @@ SIGNS: dict[Side, int] = {"port": -1, "starboard": 1}
 
 _SLANT_BINS = 512
 _WIDEST_GAP_M = 5.0
-_NOISE = 1e-3
+_LONGEST_STEP_M = 3.0
+_DARKEST, _BRIGHTEST = np.float32(1e-3), np.float32(30)
 
 
 class Stretch:
@@ -41,8 +43,8 @@ class Stretch:
         self.sample_m = min(map(_sample_m, self.sides.values()), default=1)
 
         steps = self.course.step_m
-        usual = running_median(steps, 5)
-        pause = steps > 4 * usual
+        usual = np.minimum(running_median(steps, 5), _LONGEST_STEP_M)
+        pause = steps > np.minimum(4 * usual, 2 * usual + _WIDEST_GAP_M)
         if pause.any():
             notes.add("there are gaps in pinging")
         steps = np.where(pause, np.minimum(steps, 2 * usual + _WIDEST_GAP_M), steps)
@@ -107,7 +109,8 @@ class Stretch:
         """Places (n, 2) as source pixels."""
         across, along = places.T
         rows = self.ping_at(along)
-        start, step, middle = self._layout(rows, across < 0)
+        start, step, _ = self._layout[(across < 0) * 1, rows].T
+        middle = self._layout[1, rows, 2]
         samples = np.maximum(np.hypot(across, self.altitude_m[rows]) - start, 0) / step
         y = _extended(along, self._knots_m, self._knots_px, 1 / self.ping_m)
         return np.column_stack([middle + np.where(across < 0, -samples, samples), y])
@@ -116,8 +119,8 @@ class Stretch:
         """Source pixels (n, 2) as places. The water column falls on the track."""
         along = self.along_at(points[:, 1])
         rows = self.ping_at(along)
-        samples = points[:, 0] - self._layout(rows, rows < 0)[2]
-        start, step, _ = self._layout(rows, samples < 0)
+        samples = points[:, 0] - self._layout[1, rows, 2]
+        start, step, _ = self._layout[(samples < 0) * 1, rows].T
         ground = np.sqrt(
             np.maximum((start + abs(samples) * step) ** 2 - self.altitude_m[rows] ** 2, 0)
         )
@@ -136,17 +139,22 @@ class Stretch:
             return 0.1 * self.range_m
         return math.sqrt(across_m**2 + 0.19 * self.altitude_m[row] ** 2) - abs(across_m)
 
-    def _layout(self, rows: Array, on_port: Array) -> tuple[Array, Array, Array]:
-        """For pings and sides: the first sample's range, the metres a sample, and x at nadir."""
-        start, step, middle = np.zeros(len(rows)), np.full(len(rows), self.sample_m), 0 * rows
+    @cached_property
+    def _layout(self) -> Array:
+        """For starboard and port, and each ping: first range, metres a sample, and samples.
+
+        A ping that lacks a side takes the layout of the next that has it.
+        """
+        layout = np.zeros((2, len(self.pings), 3))
+        layout[..., 1] = self.sample_m
         for side, echoes in self.sides.items():
             heard = np.flatnonzero(echoes.count)
-            near = heard[np.minimum(np.searchsorted(heard, rows), len(heard) - 1)]
-            here = on_port == (side == "port")
-            start = np.where(here, echoes.start_m[near], start)
-            step = np.where(here, (echoes.end_m[near] - start) / echoes.count[near], step)
-            middle = echoes.count[near] if side == "port" else middle
-        return start, step, middle
+            near = heard[
+                np.minimum(np.searchsorted(heard, np.arange(len(self.pings))), len(heard) - 1)
+            ]
+            start, count = echoes.start_m[near], echoes.count[near]
+            layout[int(side == "port")] = np.c_[start, (echoes.end_m[near] - start) / count, count]
+        return layout
 
 
 def _extended(values: ArrayLike, knots: Array, images: Array, slope: float) -> Array:
@@ -254,5 +262,5 @@ def _resampled(ground: Array, along: Array, reach: Array, height: int) -> Array:
         scale = np.float32(SEABED / weights[y] if weights[y] > 0.2 else np.nan)
         for x in range(width):
             value = picture[y, x] * scale
-            picture[y, x] = 0 if np.isnan(value) else max(value, np.float32(_NOISE))
+            picture[y, x] = 0 if np.isnan(value) else min(max(value, _DARKEST), _BRIGHTEST)
     return picture

@@ -1,0 +1,101 @@
+"""Scanning with no model: a real wreck, and simulated surveys with known objects.
+
+python benchmarks/survey.py [--seeds FIRST COUNT]
+
+The finder's settings were chosen on seeds under 100. The default seeds played no part in that.
+"""
+
+import argparse
+import json
+import tempfile
+from collections import defaultdict
+
+import numpy as np
+from harness import DATA
+from pyproj import Geod
+
+from sonar_atr import simulate
+from sonar_atr.survey.merge import group_sightings, merged
+from sonar_atr.survey.scan_file import scan_file
+
+MATCH_M = 2.0
+"""A contact further than this from every object is false, and so is a second one of an object."""
+
+
+def distance_m(a, lat, lon):
+    return Geod(ellps="WGS84").inv(a.lon, a.lat, lon, lat)[2]
+
+
+def scotsman():
+    path = DATA / "logs" / "scotsman-iver2.xtf"
+    if not path.exists():
+        print(f"scotsman: skipped, as there is no {path}")
+        return
+    wreck = json.loads((DATA / "logs" / "expected.json").read_text())[path.name]["wreck"]
+    contacts = scan_file(path).sightings
+    apart = [distance_m(contact, wreck["lat"], wreck["lon"]) for contact in contacts]
+    print(
+        f"scotsman: {len(contacts)} contacts, {sum(d < wreck['length_m'] / 2 for d in apart)} on "
+        f"the wreck; the first is {apart[0]:.1f} m from it and {contacts[0].length_m:.1f} m long "
+        f"(true: {wreck['length_m']} m)"
+    )
+
+
+def scanned(seabed, seed, lines):
+    """A survey, and its contacts after merging."""
+    survey = simulate.survey(lines=lines, objects=18 * lines, seabed=seabed, seed=seed)
+    with tempfile.TemporaryDirectory() as folder:
+        sightings = [one for path in survey.write(folder) for one in scan_file(path).sightings]
+    groups = group_sightings(sightings)
+    return survey, [merged([sightings[index] for index in group]) for group in groups]
+
+
+def matched(objects, contacts):
+    """Each object with its nearest free contact, or None; and the contacts left over."""
+    free, pairs = list(contacts), []
+    for truth in objects:
+        near = [one for one in free if distance_m(one, truth.lat, truth.lon) < MATCH_M]
+        contact = min(near, key=lambda one: distance_m(one, truth.lat, truth.lon), default=None)
+        pairs.append((truth, contact))
+        free = [one for one in free if one is not contact]
+    return pairs, free
+
+
+def simulated(seabed, seeds, lines):
+    pairs, false, area_ha = [], 0, 0.0
+    for seed in seeds:
+        survey, contacts = scanned(seabed, seed, lines)
+        some, left = matched(survey.objects, contacts)
+        pairs, false, area_ha = pairs + some, false + len(left), area_ha + survey.area_ha
+    errors = defaultdict(list)
+    for truth, contact in pairs:
+        if contact is not None:
+            errors["position"].append(distance_m(contact, truth.lat, truth.lon))
+            errors["height"].append(abs((contact.height_m or 0) / truth.height_m - 1))
+            errors["length"].append(abs(contact.length_m / truth.length_m - 1))
+            if truth.length_m > 2 * truth.width_m:
+                errors["heading"].append(
+                    abs((contact.heading_deg - truth.heading_deg + 90) % 180 - 90)
+                )
+    position, height, length, heading = map(np.array, errors.values())
+    print(
+        f"{seabed}, {lines} line(s): found {len(position)} of {len(pairs)} "
+        f"({len(position) / len(pairs):.1%}), {false / area_ha:.2f} false a hectare "
+        f"({false} in {area_ha:.0f} ha)\n"
+        f"  position: median {np.median(position):.2f} m, {np.mean(position <= 1):.1%} within 1 m; "
+        f"height: median {np.median(height):.1%} off, {np.mean(height <= 0.15):.1%} within 15%; "
+        f"length: median {np.median(length):.0%} off; "
+        f"axis of long objects: median {np.median(heading):.0f} degrees off"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", nargs=2, type=int, default=(100, 24), metavar=("FIRST", "COUNT"))
+    first, count = parser.parse_args().seeds
+    scotsman()
+    for seabed in ("sand", "ripples"):
+        simulated(seabed, range(first, first + count), lines=1)
+        simulated(seabed, range(first + count, first + count + count // 4), lines=3)
+    for seabed in ("mud", "rock"):
+        simulated(seabed, range(first, first + count // 4), lines=1)

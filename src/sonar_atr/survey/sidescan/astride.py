@@ -1,0 +1,50 @@
+"""An object under the track shows on both sides, and must still be one contact."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sonar_atr.core.arrays import Array
+from sonar_atr.core.boxes import OrientedBox, upright_box
+from sonar_atr.core.contacts import Sighting
+from sonar_atr.core.targets import Target
+from sonar_atr.survey.sidescan.sheet import GroundSheet
+from sonar_atr.survey.sidescan.stretch import Stretch
+
+_NEAR_ALTITUDES = 1.5
+"""A raised object shows nearer than it is, so nothing of it may show within an altitude."""
+_LEAST_BREADTH_M = 3.0
+
+
+def joined_astride(sightings: list[Sighting], stretch: Stretch) -> list[Sighting]:
+    """The sightings, with those that face each other close across the track made one."""
+    near: dict[Sighting, Array] = {}
+    for one in sightings:
+        places = stretch.from_source(np.array(one.corners_px))
+        # Over the object itself, the altitude may be that above its top.
+        before, after = stretch.ping_at([places[:, 1].min() - 10, places[:, 1].max() + 10])
+        altitude_m = stretch.altitude_m[before : after + 1].max()
+        is_close = np.abs(places[:, 0]).min() < _NEAR_ALTITUDES * altitude_m
+        if is_close and np.ptp(places[:, 1]) > _LEAST_BREADTH_M:
+            near[one] = places
+    kept = dict.fromkeys(sightings)
+    for port in [one for one in near if one.side == "port"]:
+        for starboard in [one for one in near if one.side == "starboard" and one in kept]:
+            left, right = near[port][:, 1], near[starboard][:, 1]
+            shared_m = min(left.max(), right.max()) - max(left.min(), right.min())
+            if port in kept and shared_m > 0.6 * min(np.ptp(left), np.ptp(right)):
+                del kept[port], kept[starboard]
+                kept[
+                    _as_one(port, starboard, np.vstack([near[port], near[starboard]]), stretch)
+                ] = None
+    return list(kept)
+
+
+def _as_one(port: Sighting, starboard: Sighting, places: Array, stretch: Stretch) -> Sighting:
+    best = max(port, starboard, key=lambda one: one.score)
+    # Only the sheet's axes are needed: a sighting draws its own chip.
+    sheet = GroundSheet(best.file, stretch, None, (0.0, 0.0), 0.1, (1, 1))
+    points = places / sheet.pixel_m
+    target = Target(label=best.label, box=OrientedBox.around(points), bbox=upright_box(points))
+    heights = [one.height_m for one in (port, starboard) if one.height_m is not None]
+    return replace(sheet.sighting(target, best.score), height_m=max(heights, default=None))
