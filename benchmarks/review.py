@@ -92,7 +92,7 @@ def teach(method=None, seeds=range(8)):
 
 
 def crowded_scan(folder, files=20, each=500):
-    """Real logs whose sightings are repeated at random places, up to 10,000 contacts."""
+    """Simulated logs whose sightings are repeated at random places, up to 10,000 contacts."""
     (line,) = simulate.survey(lines=1, pings=3000, rocks=60, seed=0).write(folder / "survey")
     found, rng = scan_file(line), np.random.default_rng(0)
     paths = [shutil.copy(line, line.with_stem(f"copy-{i}")) for i in range(files)]
@@ -154,10 +154,10 @@ def speed(pause_ms=500):
                 openings.append(page.evaluate(SHOWN, ""))
                 if len(openings) < 3:
                     page.close()
-            steps = []
-            for key in "cx" * 12:
+            steps, jumps = [], []
+            for key in ["c", "x"] * 12 + ["PageDown"] * 6:
                 page.wait_for_timeout(pause_ms)
-                steps.append(page.evaluate(SHOWN, key))
+                (jumps if key == "PageDown" else steps).append(page.evaluate(SHOWN, key))
             browser.close()
         finally:
             server.terminate()
@@ -167,6 +167,7 @@ def speed(pause_ms=500):
     print("median opening  ", np.median(openings, axis=0).round())
     print("next, median    ", np.median(steps, axis=0).round())
     print("next, worst     ", np.max(steps, axis=0).round())
+    print("far jump, median", np.median(jumps, axis=0).round())
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing
 import httpx
 import numpy as np
 import pytest
+import tifffile
+from made_up_scans import add_file, seen
 from starlette.testclient import TestClient
 
 import sonar_atr
@@ -110,6 +112,34 @@ def test_other_sightings_lead_to_their_boxes(client, scan):
     (other,) = client.get(f"/api/contacts/{twice}").json()["others"]
     boxes = client.get(f"/api/files/{other['file']}/sheets/{other['sheet']}").json()["boxes"]
     assert [box["own"] for box in boxes if box["id"] == twice] == [False]
+
+
+def test_a_mosaics_tiles_abut_and_a_box_on_one_is_placed_on_the_map(tmp_path, connect):
+    pixels = np.random.default_rng(0).integers(90, 110, (1100, 1100), np.uint8)
+    scale, corner = (33550, "d", 3, (0.1, 0.1, 0)), (33922, "d", 6, (0, 0, 0, 5e5, 5e6, 0))
+    zone = (34735, "H", 12, (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32619))
+    tifffile.imwrite(tmp_path / "map.tif", pixels, extratags=[scale, corner, zone])
+    sonar_atr.scan(tmp_path / "map.tif", out=tmp_path / "out")
+    client = connect(tmp_path / "out")
+    first, last = (client.get(f"/api/files/1/sheets/{index}").json() for index in (0, 3))
+    assert first["near"] == [1, 2, 3]
+    assert (last["left"], last["top"]) == pytest.approx((first["width"], first["height"]), abs=0.5)
+    drawn = client.post("/api/contacts", json={"label": "a", "box": BOX | {"sheet": 3}}).json()
+    with Store(tmp_path / "out") as store:
+        contact = store.contact(drawn["id"])
+    east_north = 5e5 + 0.1 * (1024 + 50), 5e6 - 0.1 * (1024 + 50)
+    assert (contact.easting_m, contact.northing_m) == pytest.approx(east_north, abs=0.1)
+
+
+def test_a_tracked_contact_is_boxed_through_its_clip(images, tmp_path, connect):
+    with Store(tmp_path / "out", create=True) as store:
+        tracked = seen(100, frame=0, trail_px=((0, 100, 50), (2, 140, 50)))
+        add_file(store, "images", [tracked], kind="forward-looking")
+    client = connect(tmp_path / "out")
+    boxes = [client.get(f"/api/files/1/sheets/{i}").json()["boxes"][0] for i in range(3)]
+    assert [(box["corners"][0][0], box["own"]) for box in boxes] == [
+        (91, True), (111, False), (131, False),
+    ]  # fmt: skip
 
 
 def test_a_second_server_sees_the_first_ones_decisions(scan, connect):

@@ -14,7 +14,7 @@ from sonar_atr.review.app import EXPORTS, application
 from sonar_atr.review.desk import Desk
 from sonar_atr.survey.store import Store, holds_store
 from sonar_atr.workflows.scan import list_for_labelling
-from sonar_atr.workflows.teach import is_labelling
+from sonar_atr.workflows.teach import LABELLING_MARK
 
 
 def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
@@ -43,14 +43,13 @@ def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
 
 def open_desk(folder: PathLike) -> Desk:
     """A folder of images gets a store, or has its new images added to the one it has."""
-    if holds_store(folder):
-        with Store(folder) as store:
-            labelling = is_labelling(store)
-    else:
-        labelling = True
+    mark = Path(folder, LABELLING_MARK)
+    if not holds_store(folder):
         for path in (Path(folder, name) for name in EXPORTS):
             if path.exists():
                 raise FileError(path, "a review would replace this file: move it away first")
-    if labelling:
+        list_for_labelling(folder)
+        mark.touch()
+    elif mark.exists():
         list_for_labelling(folder)
     return Desk(Store(folder))

@@ -30,6 +30,9 @@ from sonar_atr.workflows.models import new_model
 TARGET = "target"
 """The class of a contact that was confirmed but not named."""
 
+LABELLING_MARK = ".labelling"
+"""An empty file in a folder of images that was opened for labelling, not made by a scan."""
+
 _MOST_MISSED = 0.25
 
 
@@ -40,7 +43,8 @@ def train_on_reviews(
 
     With no `method` it is a classifier, which needs few examples and ranks what was rejected
     last. A classifier cannot find more, so where the scan missed over a quarter of the confirmed
-    contacts, or there is only one class to tell, it is a detector.
+    contacts, or there is only one class to tell, or images were labelled from scratch, it is a
+    detector.
     """
     with Store(folder) as store:
         contacts = store.contacts()
@@ -131,10 +135,5 @@ def needs_detector(store: Store, contacts: list[Contact]) -> bool:
     confirmed = [contact for contact in contacts if contact.status == "confirmed"]
     missed = sum(contact.machine_label is None for contact in confirmed)
     classes = {_class_of(contact) for contact in contacts if contact.status != "unreviewed"}
-    return len(classes) < 2 or missed > _MOST_MISSED * len(confirmed) or is_labelling(store)
-
-
-def is_labelling(store: Store) -> bool:
-    """Whether the store lies in a folder of images, among them."""
-    home = store.folder.resolve()
-    return any(file.kind == "image" and file.path.is_relative_to(home) for file in store.files())
+    from_scratch = (store.folder / LABELLING_MARK).exists()
+    return from_scratch or len(classes) < 2 or missed > _MOST_MISSED * len(confirmed)

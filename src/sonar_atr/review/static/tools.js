@@ -19,6 +19,7 @@ export class Tools {
   #axis = null; // Stern and bow of a box that waits for its width.
   #draft = null; // The box being drawn or adjusted.
   #ruler = null;
+  #nearHandles = false; // Handles show only then, or they would hide a small target.
 
   /** `actions` has select(id), draw(place) and adjust(id, place). */
   constructor(viewer, queue, actions) {
@@ -92,7 +93,7 @@ export class Tools {
     context.strokeStyle = context.fillStyle = "#fff";
     if (this.#draft) outline(context, onScreen(this.#draft.corners), this.#draft.has_heading, 1.5);
     Object.assign(context, { strokeStyle: "#000", lineWidth: 1 });
-    for (const [, [x, y]] of this.#draft ? [] : this.#handles()) {
+    for (const [, [x, y]] of this.#nearHandles && !this.#draft ? this.#handles() : []) {
       context.fillRect(x - 2.5, y - 2.5, 5, 5);
       context.strokeRect(x - 2.5, y - 2.5, 5, 5);
     }
@@ -130,7 +131,9 @@ export class Tools {
       this.#draft.corners = along(...this.#axis, -half, half);
     } else if (!press?.moved) {
       if (this.tool === "pan") $("overlay").style.cursor = this.#handleAt(screen) ? "move" : "grab";
-      return;
+      const near = this.#handles().some(([, at]) => distance(at, screen) < 10 * GRAB_PX);
+      if (near === this.#nearHandles) return;
+      this.#nearHandles = near;
     } else if (press.handle) {
       this.#draft = { ...press.box, corners: dragged(press.box.corners, press.handle, point) };
     } else if (press.tool === "pan") {
