@@ -1,6 +1,7 @@
 """Cross-validation that keeps near-duplicate chips, as from consecutive frames, together."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -9,25 +10,24 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.features.chips import resized, unit_rows
 
 _SIDE, _SLACK = 24, 2
-_ALIKE = 0.75
+_ALIKE, _SAME = 0.75, 0.98
+_NEIGHBOURS, _ROWS = 32, 512
 _FOLDS = 5
 
 
 def look_alike_groups(chips: list[Array], targets: Array) -> Array:
     """A group number for each chip. Chips of one class that correlate closely share a group.
 
-    Links are made closest first, and stop short of giving one group over half of its class.
+    Links are made closest first, and only copies may give one group over half of its class.
     """
     groups = np.arange(len(chips))
     for target in np.unique(targets):
         members = np.flatnonzero(targets == target)
-        likeness = np.triu(_likeness([chips[i] for i in members]), 1)
-        pairs = np.argwhere(likeness > _ALIKE)
         local = np.arange(len(members))
         sizes = np.ones(len(members), dtype=int)
-        for i, j in pairs[np.argsort(-likeness[tuple(pairs.T)], kind="stable")].tolist():
+        for likeness, i, j in sorted(_links([chips[i] for i in members]), reverse=True):
             a, b = local[i], local[j]
-            if a != b and (2 * (sizes[a] + sizes[b]) <= len(members) or likeness[i, j] > 0.98):
+            if a != b and (2 * (sizes[a] + sizes[b]) <= len(members) or likeness > _SAME):
                 local[local == b] = a
                 sizes[a] += sizes[b]
         groups[members] = members[local]
@@ -55,15 +55,18 @@ def balanced_sample(targets: Array, most: int, seed: int) -> Array:
     return np.sort(np.argsort(ranks, kind="stable")[:most])
 
 
-def _likeness(chips: list[Array]) -> Array:
-    """The best correlation of each pair's detail over small shifts."""
+def _links(chips: list[Array]) -> Iterator[tuple[float, int, int]]:
+    """Pairs that are alike, by the best correlation of their detail over small shifts."""
     small = [resized(chip, _SIDE + 2 * _SLACK) for chip in chips]
-    detail = np.array([image - cv2.GaussianBlur(image, (0, 0), 4) for image in small], dtype=float)
+    detail = np.array([image - cv2.GaussianBlur(image, (0, 0), 4) for image in small], np.float32)
 
-    def window(x: int, y: int) -> Array:
-        return unit_rows(detail[:, y : y + _SIDE, x : x + _SIDE].reshape(len(chips), -1))
+    def window(images: Array, x: int, y: int) -> Array:
+        return unit_rows(images[:, y : y + _SIDE, x : x + _SIDE].reshape(len(images), -1))
 
-    middle, best = window(_SLACK, _SLACK), np.zeros((len(chips), len(chips)))
-    for x, y in np.ndindex(2 * _SLACK + 1, 2 * _SLACK + 1):
-        np.maximum(best, middle @ window(x, y).T, out=best)
-    return np.asarray(np.maximum(best, best.T))
+    middles, shifts = window(detail, _SLACK, _SLACK), range(2 * _SLACK + 1)
+    for start in range(0, len(chips), _ROWS):
+        some = detail[start : start + _ROWS]
+        best = reduce(np.maximum, (window(some, x, y) @ middles.T for x in shifts for y in shifts))
+        for i, row in enumerate(best, start):
+            nearest = np.argsort(row)[-_NEIGHBOURS:]
+            yield from ((float(row[j]), i, int(j)) for j in nearest[row[nearest] > _ALIKE])

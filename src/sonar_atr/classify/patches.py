@@ -5,6 +5,7 @@ as turning its pixels and describing them again.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,11 +43,13 @@ class Problems:
     """`grams` (chips, problems, k, k) and `correlations` (chips, problems, k) of unit vectors.
 
     `shares` (chips, patches) says how much each patch counts: by its contrast and its place.
+    `unposed` (chips, training chips) is the correlation of the pixels as they lie.
     """
 
     grams: Array
     correlations: Array
     shares: Array
+    unposed: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +98,12 @@ class PatchDictionary:
         theirs = _pixel_vectors(self.pixels[needed], places.reshape(which.shape), maps)
         ours = _pixel_vectors(_smooth_pixels(images), np.arange(count)[:, None], pose_maps())
         products[:, PIXELS] = np.concatenate([theirs, ours], axis=1) @ theirs.swapaxes(1, 2)
-        return Problems(products[:, :, :k].astype(float), products[:, :, k].astype(float), shares)
+        grams, correlations = products[:, :, :k].astype(float), products[:, :, k].astype(float)
+        return Problems(grams, correlations, shares, ours[:, 0] @ self._unposed.T)
+
+    @cached_property
+    def _unposed(self) -> Array:
+        return _pixel_vectors(self.pixels, np.arange(len(self.pixels)), pose_maps())
 
 
 def _padded(images: Array) -> Array:

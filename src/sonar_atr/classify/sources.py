@@ -23,6 +23,7 @@ SOURCES = {
     "patches": 4.0,  # What the class explains in the codes of nine patches,
     "whole": 2.0,  # in one code of all patches,
     "pixels": 1.5,  # and in a code of the pixels.
+    "unposed": 1.0,  # Pixels as they lie, by the chip's grain: deep noise misleads a search.
     "rarity": 0.8,  # Makes up for the many chances that a large class has to match.
     "ridge": 1.5,  # Kernel ridge regression on the likeness to every training chip,
     "pretrained": 3.0,  # and on a pretrained network's features.
@@ -136,22 +137,25 @@ class Sources:
         problems = self.patches.problems(chips.detail(self.condition, fine=True), picked, poses)
         if left_out is not None:
             problems.correlations[:] *= ~np.take_along_axis(left_out, picked, axis=1)[:, None]
+            problems.unposed[left_out] = -2
         codes = self._codes(problems, picked, prior)
 
         owners, sizes = self._members[picked].astype(float), self._members.sum(axis=0)
         explained = (codes * problems.correlations) @ owners
         parts = codes[:, WHOLE, :, None] * owners
         energy = (parts * (problems.grams[:, WHOLE] @ parts)).sum(axis=1)
-        soft = np.exp(likeness.max(axis=2).astype(float) / _SOFT_MAXIMUM) @ self._members / sizes
         scores = {
-            "nearest": np.maximum(_SOFT_MAXIMUM * np.log(soft), 0),
+            "nearest": self._soft_maximum(likeness.max(axis=2)),
             "patches": np.einsum("np,npc->nc", problems.shares, explained[:, PATCHES]),
             "whole": explained[:, WHOLE],
             "pixels": explained[:, PIXELS],
-            "rarity": np.broadcast_to(-np.log(sizes), soft.shape),
+            "unposed": self._soft_maximum(problems.unposed) ** 2 * chips.grain[:, None],
+            "rarity": np.broadcast_to(-np.log(sizes), by_class.shape),
         }
         found = Findings(
-            scores=np.stack([scores.get(name, np.zeros(soft.shape)) for name in SOURCES], axis=-1),
+            scores=np.stack(
+                [scores.get(name, np.zeros(by_class.shape)) for name in SOURCES], axis=-1
+            ),
             picked=picked,
             poses=poses,
             codes=codes[:, WHOLE],
@@ -160,6 +164,11 @@ class Sources:
             sci=concentration(parts.sum(axis=1)),
         )
         return found, matches.likeness.max(axis=2)
+
+    def _soft_maximum(self, likeness: Array) -> Array:
+        """(chips, classes) from (chips, training chips)."""
+        total = np.exp(likeness.astype(float) / _SOFT_MAXIMUM) @ self._members
+        return np.asarray(_SOFT_MAXIMUM * np.log(np.maximum(total / self._members.sum(axis=0), 1)))
 
     def _shortlist(self, likeness: Array, by_class: Array) -> Array:
         """The best (training chip, mirrored) pairs, with the best of each likely class."""

@@ -15,7 +15,7 @@ from sonar_atr.features.pretrained import Backbone
 CHIP_PX = 96
 WORKING_PX = 48
 
-_NOISY_GRAIN = 0.3
+_NOISY_SHARE, _MOST_GRAIN = 0.3, 25
 _BLURRED_CURVATURE = 7.0
 _BLURS_PX = (3.0, 3.5, 4.0, 4.5)
 
@@ -33,18 +33,21 @@ _SEABED_DAMPING = {Condition.CLEAR: 0.7, Condition.NOISY: 0.4, Condition.BLURRED
 class Prepared:
     """Chips at `WORKING_PX`, filled in where they have no data, and the condition of each.
 
-    `embeddings` are a pretrained network's, and have no columns without one.
+    `grain` is the power of an image's noise over that of the rest. `embeddings` are a
+    pretrained network's, and have no columns without one.
     """
 
     images: Array
     conditions: Array
+    grain: Array
     embeddings: Array
 
     @classmethod
     def of(cls, chips: Array, backbone: Backbone | None = None) -> Self:
         """From standard chips."""
         images, conditions, noise = _inspected(chips)
-        smooth = _smooth(images, 1.5)
+        rest = np.maximum(images.var(axis=(1, 2)) - noise**2, noise**2 / _MOST_GRAIN + 1e-12)
+        grain, smooth = noise**2 / rest, _smooth(images, 1.5)
         dark, level = _quantile(smooth, 0.02), _quantile(smooth, 0.75)
         black = np.minimum(np.maximum(0.1 * level, 0.66 * noise), 0.5 * level)
         # Black means nothing among values that are not intensities, such as decibels.
@@ -53,9 +56,11 @@ class Prepared:
             rim_px = 11 if conditions[i] == Condition.BLURRED else 7
             images[i] = _filled(images[i], smooth[i] > black[i], rim_px)
         if backbone is None:
-            return cls(images, conditions, np.zeros((len(chips), 0), np.float32))
+            return cls(images, conditions, grain, np.zeros((len(chips), 0), np.float32))
         noisy = (conditions == Condition.NOISY)[:, None, None]
-        return cls(images, conditions, embed(backbone, np.where(noisy, _smooth(chips, 2), chips)))
+        return cls(
+            images, conditions, grain, embed(backbone, np.where(noisy, _smooth(chips, 2), chips))
+        )
 
     def detail(self, condition: Condition, fine: bool) -> Array:
         """The images filtered to the band that a condition leaves, with the seabed damped.
@@ -77,7 +82,9 @@ class Prepared:
         return np.asarray(band / np.where(deviation > 1e-5, deviation, np.inf))
 
     def __getitem__(self, which: slice | Array) -> Self:
-        return type(self)(self.images[which], self.conditions[which], self.embeddings[which])
+        return type(self)(
+            self.images[which], self.conditions[which], self.grain[which], self.embeddings[which]
+        )
 
     def __len__(self) -> int:
         return len(self.images)
@@ -92,11 +99,13 @@ def standard_chips(chips: list[Array]) -> Array:
 
 
 def degraded(chips: Array, condition: Condition, rng: np.random.Generator) -> Array:
-    """Standard chips as they might look in a condition, if they are not in it already."""
+    """Standard chips as they might look in a condition."""
     if condition == Condition.CLEAR:
         return chips
     worse = chips.copy()
-    for i in np.flatnonzero(_inspected(chips)[1] != condition):
+    # Half of those that are noisy already get more: bare seabed is, and noise does not spare it.
+    again = (condition == Condition.NOISY) & (rng.random(len(chips)) < 0.5)
+    for i in np.flatnonzero((_inspected(chips)[1] != condition) | again):
         if condition == Condition.BLURRED:
             worse[i] = _smooth(chips[i], rng.choice(_BLURS_PX))
         else:
@@ -112,7 +121,7 @@ def _inspected(chips: Array) -> tuple[Array, Array, Array]:
     # Objects have almost no energy in the finest chequer pattern.
     across = images[..., ::2] - images[..., 1::2]
     noise = _energy(across[:, ::2] - across[:, 1::2]) / WORKING_PX**2
-    noisy = noise > _NOISY_GRAIN * images.var(axis=(1, 2))
+    noisy = noise > _NOISY_SHARE * images.var(axis=(1, 2))
     blurred = _curvature(images) < _BLURRED_CURVATURE * _curvature(_smooth(images, 2))
     conditions = np.select([noisy, blurred], [Condition.NOISY, Condition.BLURRED], Condition.CLEAR)
     return images, conditions, np.sqrt(noise)
