@@ -8,6 +8,7 @@ OpenCV 5 has no HOG, and both versions install as cv2, so the peer needs its own
 
 import argparse
 import subprocess
+import time
 from pathlib import Path
 
 from harness import DATA, race, timed
@@ -61,12 +62,15 @@ def speed(model, interpreter):
 
 def other_set(name, train):
     frames = read_labels(DATA / name / "test.json")
-    seconds, model = timed(HogSvmDetector().fit, read_labels(DATA / name / f"{train}.json"))
-    scan_s, found = timed(lambda: [model.detect(f.load(), threshold=0) for f in frames])
+    start = time.process_time()
+    model = HogSvmDetector().fit(read_labels(DATA / name / f"{train}.json"))
+    trained = time.process_time()
+    found = [model.detect(frame.load(), threshold=0) for frame in frames]
+    frame_ms = 1000 * (time.process_time() - trained) / len(frames)
     scores = score_detections([frame.targets for frame in frames], found)
     print(
-        f"{name} {train}: mAP {scores.map50:.2f}; trained in {seconds:.0f} s; "
-        f"{1000 * scan_s / len(frames):.0f} ms a frame"
+        f"{name} {train}: mAP {scores.map50:.2f}; "
+        f"CPU time {trained - start:.0f} s to train, {frame_ms:.0f} ms a frame"
     )
 
 
