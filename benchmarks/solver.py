@@ -31,7 +31,7 @@ def compare(dictionary, signals, penalty):
         return spams.lasso(signals.T, D=dictionary.T, lambda1=penalty, numThreads=thread_count())
 
     codes = ours()
-    seconds = race({"ours": ours, "peer": peer}, rounds=3)
+    seconds = race({"ours": ours, "peer": peer}, rounds=5)
     return (
         f"{(codes != 0).sum(axis=1).mean():.0f} | {seconds['peer'] * 1e3:.0f} | "
         f"{seconds['ours'] * 1e3:.0f} | {seconds['peer'] / seconds['ours']:.1f} | "

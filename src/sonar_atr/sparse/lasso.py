@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import SonarError
-from sonar_atr.core.threads import map_threads, thread_count
+from sonar_atr.core.threads import map_threads, serial_blas, thread_count
 from sonar_atr.sparse.path import follow_each, follow_paths
 
 TOLERANCE = 1e-7
@@ -51,7 +51,8 @@ def homotopy(
     # A whole Gram matrix pays only if it is small, or shared by enough signals.
     whole = len(atoms) <= min(_MAX_GRAM_ATOMS, 4 * _WORKING_SET * math.sqrt(len(batch)))
     solve = _on_whole_gram if whole else _on_working_sets
-    codes, ends = solve(atoms, batch, spare, float(penalty), bool(positive))
+    with serial_blas():  # Its idle threads would spin while ours follow the paths.
+        codes, ends = solve(atoms, batch, spare, float(penalty), bool(positive))
     _report_misses(ends[:, 1])
     return codes
 
@@ -80,13 +81,24 @@ def as_problem(dictionary: ArrayLike, signals: ArrayLike) -> tuple[Array, Array]
     return atoms, batch
 
 
-def products(left: Array, right: Array) -> Array:
-    """left @ right.T. Any NaN or infinity shows in it, and it is often the smaller to check."""
-    with np.errstate(all="ignore"):
-        result: Array = left @ right.T
-    if not np.isfinite(result).all():
+def products(*pairs: tuple[Array, Array]) -> list[Array]:
+    """left @ right.T of each pair, shared between threads. NaN and infinity show in it."""
+    results = [np.empty((len(left), len(right))) for left, right in pairs]
+    tasks = []
+    for (left, right), result in zip(pairs, results, strict=True):
+        # BLAS halves the work for a Gram matrix, if it gets it in one piece.
+        step = len(left) if left is right else max(128, math.ceil(len(left) / thread_count() / 2))
+        tasks += [
+            (left[i : i + step], right, result[i : i + step]) for i in range(0, len(left), step)
+        ]
+
+    def multiply(task: tuple[Array, Array, Array]) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(np.matmul(task[0], task[1].T, out=task[2])).all())
+
+    if not all(map_threads(multiply, tasks)):
         raise SonarError("the dictionary and the signals must be finite")
-    return result
+    return results
 
 
 def _report_misses(faults: Array) -> None:
@@ -103,7 +115,7 @@ def _report_misses(faults: Array) -> None:
 def _on_whole_gram(
     atoms: Array, signals: Array, spare: Array, penalty: float, positive: bool
 ) -> tuple[Array, Array]:
-    gram, correlations = products(atoms, atoms), products(signals, atoms)
+    gram, correlations = products((atoms, atoms), (signals, atoms))
     codes, ends = np.zeros(correlations.shape), np.full((len(signals), 2), np.inf)
 
     def solve_those_over(fault: float, scout: Array, rank: int) -> Array:
@@ -158,6 +170,6 @@ def _on_working_sets(
     for start in range(0, len(signals), 64):
         rows = list(range(start, min(start + 64, len(signals))))
         while rows:
-            grew = map_threads(grow, zip(rows, products(left[rows], atoms), strict=True))
+            grew = map_threads(grow, zip(rows, products((left[rows], atoms))[0], strict=True))
             rows = [row for row, again in zip(rows, grew, strict=True) if again]
     return codes, ends

@@ -33,9 +33,10 @@ def spike_and_slab(
     prices = np.asarray(costs, dtype=float)
     if prices.shape not in ((), (len(atoms),)) or not (np.all(prices > 0) and ridge > 0):
         raise SonarError("costs (one, or one for each atom) and ridge must be above 0")
-    gram = products(atoms, atoms) + ridge * np.eye(len(atoms))
+    gram, correlations = products((atoms, atoms), (batch, atoms))
+    gram += ridge * np.eye(len(atoms))
     prices = prices * np.ones(len(atoms))
-    codes = map_threads(lambda row: refine(gram, row, prices, positive), products(batch, atoms))
+    codes = map_threads(lambda row: refine(gram, row, prices, positive), correlations)
     return np.reshape(codes, (len(batch), len(atoms)))
 
 
