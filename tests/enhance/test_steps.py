@@ -24,9 +24,10 @@ ALL = np.ones(SHAPE, bool)
 FAN = Fan(210, 240, 120, 235)
 
 
-def test_the_water_column_of_a_fan_is_an_arc():
+@pytest.mark.parametrize("noise", [0, 0.15])
+def test_the_water_column_of_a_fan_is_an_arc(noise):
     ranges, inside = fan_ranges(FAN, SHAPE), fan_mask(FAN, SHAPE, 3)
-    image = SPECKLE * np.where(ranges < 80, 0.002, 1)
+    image = SPECKLE * np.where(ranges < 80, noise, 1)
     valid = enhance(image, Geometry(fan=FAN), ["water-column"]).valid
     assert not valid[ranges < 78].any()
     assert valid[inside & (ranges > 82)].all()

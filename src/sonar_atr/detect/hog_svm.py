@@ -26,7 +26,7 @@ from sonar_atr.detect.suppress import suppress
 from sonar_atr.detect.view import moved
 from sonar_atr.enhance.pipeline import with_fan
 
-DEFAULT_STEPS = ("water-column", "gain")
+DEFAULT_STEPS = ("gain",)
 _OPTIONS = ("steps", "pyramid_ratio", "step_cells", "refine", "seed")
 _ARRAYS = ("finder", "heads", "biases")
 _MINING_ROUNDS = 2
@@ -48,7 +48,7 @@ class HogSvmDetector(Detector):
 
     Departures from the paper:
 
-    - Gain equalisation takes the place of CLAHE, the edge filters and the saliency mask.
+    - Gain equalisation takes the place of the paper's preprocessing.
     - Features are computed once a level and the template is turned, not the frame. Headings run
       to 360 degrees where labels mark a bow.
     - Each class has its own window of about 64 cells, and margins. A cell holds 6 bins, normalised

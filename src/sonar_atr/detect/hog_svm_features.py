@@ -131,7 +131,7 @@ class Pyramid:
             smooth = cv2.GaussianBlur(self._image, (0, 0), max(0.7 / zoom, 0.5))
             size = [CELL * math.ceil(side * zoom / CELL) for side in smooth.shape[::-1]]
             affine = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]])
-            level = cv2.warpAffine(smooth, affine, size, borderMode=cv2.BORDER_REPLICATE)
+            level: Array = cv2.warpAffine(smooth, affine, size, borderMode=cv2.BORDER_REPLICATE)
             level += _DARKEST
             level /= 1 + _DARKEST
             self._levels[index] = np.log(level, out=level)

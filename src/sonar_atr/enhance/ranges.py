@@ -52,8 +52,14 @@ def range_profile(image: Array, bins: Array, valid: Array) -> Array:
 
 
 def water_column_end(profile: Array, fraction: float = 0.005) -> int:
-    """The range at which the seabed starts: where the profile's sum passes `fraction` of all."""
-    total = np.cumsum(profile)
+    """The range at which the seabed starts: where the profile's sum passes `fraction` of all.
+
+    Only what stands above a third of the profile's mean is summed. Otherwise the noise of the
+    water alone would pass so small a fraction.
+    """
+    total = np.cumsum(
+        np.maximum(profile - profile.sum() / max(np.count_nonzero(profile), 1) / 3, 0)
+    )
     return int(np.argmax(total > fraction * total[-1]))
 
 

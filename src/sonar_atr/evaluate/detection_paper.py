@@ -13,7 +13,7 @@ from sonar_atr.core.errors import SonarError
 from sonar_atr.core.progress import listening, progress
 from sonar_atr.core.targets import Detection, LabelledFrame
 from sonar_atr.detect.hog_svm import DEFAULT_STEPS, HogSvmDetector
-from sonar_atr.enhance import PAPER_STEPS, STEPS
+from sonar_atr.enhance import PAPER_STEPS
 from sonar_atr.evaluate.detection import AreaScores, area_scores, score_detections
 
 RATIOS = (1.01, 1.05, 1.125, 1.25, 1.5)
@@ -83,11 +83,10 @@ def run_experiments(
 
 
 def _chains(quick: bool) -> dict[str, set[str]]:
-    """The default with each step switched, and the paper's chain without each of its own."""
+    """The default with each other step, and the paper's chain without each of its own."""
     chains = {DEFAULT: set(DEFAULT_STEPS), "no step": set(), PAPER: set(PAPER_STEPS)}
-    for step in STEPS:
-        change = "without" if step in DEFAULT_STEPS else "with"
-        chains[f"{DEFAULT} {change} {step}"] = chains[DEFAULT] ^ {step}
+    for step in PAPER_STEPS:
+        chains[f"{DEFAULT} with {step}"] = chains[DEFAULT] | {step}
     for step in () if quick else PAPER_STEPS:
         chains[f"{PAPER} without {step}"] = chains[PAPER] - {step}
     return chains
