@@ -61,6 +61,9 @@ def test_a_change_of_seabed_or_a_blank_area_is_no_object():
     image[np.add.outer(np.arange(600), np.arange(600)) > 700] *= 0.5
     image[250:290], image[:, 560:] = 0, 0
     assert find_anomalies(Frame(image, STARBOARD)) == []
+    image = with_block(with_block(image, 510, 225, 6, 10, 20), 330, 420, 6, 10, 20)
+    found = find_anomalies(Frame(image, STARBOARD))
+    assert sorted(one.box.x for one in found) == pytest.approx([333, 513], abs=4)
 
 
 @pytest.mark.parametrize("seabed", ["sand", "ripples"])

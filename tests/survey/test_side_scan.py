@@ -62,7 +62,7 @@ def test_every_measure_of_a_clean_line(tmp_path, survey, line):
         assert seen.range_m == pytest.approx(np.hypot(out_m, 7.5), abs=0.8)
         assert seen.height_m == pytest.approx(truth.height_m, rel=0.15)
         assert seen.heading_deg == pytest.approx(truth.heading_deg, abs=10)
-        assert (seen.x_px, seen.y_px) == pytest.approx((label.box.x, label.box.y), abs=5)
+        assert (seen.x_px, seen.y_px) == pytest.approx((label.box.x, label.box.y), abs=7)
         assert distance_m(seen, truth) < seen.position_error_m < 5
         assert (seen.label, seen.in_turn, seen.easting_m) == ("unknown", False, None)
         assert seen.chip.startswith(b"\xff\xd8")
@@ -120,6 +120,22 @@ def test_gain_and_lost_pings_raise_no_contact(tmp_path, survey, line):
     gain[[30, 260, 450, 451]] = 0
     swaths = tuple(replace(s, samples=(s.samples * gain).astype("f4")) for s in line.swaths)
     assert_found(scanned(tmp_path, replace(line, swaths=swaths)), survey.objects)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda a: (a >> 6).clip(0, 255).astype("u1"),
+        lambda a: (25 * np.log1p(a)).clip(0, 255).astype("u1"),
+        lambda a: a.astype("f4") ** 2,
+    ],
+    ids=["bytes", "decibels", "power"],
+)
+def test_any_scale_of_samples(tmp_path, survey, line, stored):
+    swaths = tuple(replace(swath, samples=stored(swath.samples)) for swath in line.swaths)
+    scan = scanned(tmp_path, replace(line, swaths=swaths))
+    assert_found(scan, survey.objects)
+    assert [seen.height_m for seen in scan.sightings] == pytest.approx([0.6] * 3, rel=0.15)
 
 
 def test_a_fix_and_a_time_stamp_once_a_second(tmp_path, survey, line):

@@ -30,7 +30,9 @@ def body_of(region: Region, image: Array, marks: Array) -> tuple[Array, bool]:
         marks[window] * inside,
         np.nan_to_num(image[window] / _seabed(region, image), nan=1),
     )
-    dark = (1 + float(np.median(echo[marks == SHADOW]))) / 2 if (marks == SHADOW).any() else 0.0
+    floor = float(np.median(echo[marks == SHADOW])) if (marks == SHADOW).any() else -1.0
+    # Halfway marks a small shadow's blurred edge. Around a wreck, it would take in dull seabed.
+    dark = floor**0.5 if floor > 0 and region.breadth > _LARGE_PX else (1 + floor) / 2
     first, far_side, shade, glow_end = _row_edges(marks, cv2.blur(echo, (1, 3)), dark).T
     # Rows that hold only a scrap of shadow are ripple troughs that touch it.
     shaded = (
@@ -47,7 +49,8 @@ def body_of(region: Region, image: Array, marks: Array) -> tuple[Array, bool]:
     # The object begins as far before its first mark as the echo stays above the seabed's.
     before = np.maximum(first[:, None] - np.arange(1, depth + 1), 0)
     echo = np.minimum(echo[rows[:, None], before], 2.5)
-    gains = np.cumsum(cv2.blur(echo, (1, 2 * reach + 1)) - _BRIGHT, axis=1)
+    bright = _BRIGHT + 0.15 * (np.arange(depth) > DEPTH_PX)
+    gains = np.cumsum(cv2.blur(echo, (1, 2 * reach + 1)) - bright, axis=1)
     lead = np.where(gains.max(axis=1) > 0.5, gains.argmax(axis=1) + 1, 0)
     if np.median(lead) > 0.9 * depth:  # It never falls back: that is brighter seabed.
         lead[:] = 0
@@ -75,7 +78,7 @@ def _seabed(region: Region, image: Array) -> float:
     columns = slice(max(left - DEPTH_PX, 0), (left + right) // 2 + 1, step)
     above, below = image[max(top - margin, 0) : top : step], image[bottom : bottom + margin : step]
     ring = np.vstack([above[:, columns], below[:, columns]])
-    return float(np.median(ring[ring > 0])) if (ring > 0).any() else region.seabed
+    return float(np.median(ring[ring > 0])) if (ring > 0).any() else region.parts[0].seed.seabed
 
 
 def box_around(pixels: Array) -> tuple[OrientedBox, UprightBox]:

@@ -15,18 +15,26 @@ DEPTH_PX = 32
 SHADOW, HIGHLIGHT = 1, 2
 _WORKING_PX = 160
 _MOST_PARTS = 3000
+_PIXEL_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One shadow or highlight: its seed, and its convex (n, 2) float32 outline."""
+
+    seed: Seed
+    outline: Array
 
 
 @dataclass(eq=False)
 class Region:
-    """Shadows and highlights that belong together, within a convex (n, 2) float32 outline.
+    """Parts that belong together, broadest first, within a convex outline.
 
     `breadth` is its extent across the look direction, which a shadow shares with its object.
     """
 
     outline: Array
-    evidence: list[float]
-    seabed: float
+    parts: list[Part]
     has_shadow: bool
 
     @cached_property
@@ -38,39 +46,47 @@ class Region:
     def breadth(self) -> float:
         return float(self.span[3] - self.span[1])
 
+    @property
+    def darkness(self) -> float:
+        """The log of how much darker than the seabed its darkest seed is."""
+        return max(math.log(part.seed.seabed / part.seed.level) for part in self.parts)
 
-def find_regions(image: Array, seeds: list[Seed]) -> tuple[list[Region], Array]:
-    """One region an object, and a picture that marks their pixels as SHADOW or HIGHLIGHT."""
-    parts: list[Region] = []
-    marks, explained = np.zeros((2, *image.shape), np.uint8)
+
+def find_parts(image: Array, seeds: list[Seed]) -> tuple[list[Part], Array]:
+    """The parts at the seeds, and a picture that marks their pixels as SHADOW or HIGHLIGHT."""
+    parts: list[Part] = []
+    heights: list[int] = []
+    marks, owners = np.zeros(image.shape, np.uint8), np.zeros(image.shape, np.uint16)
     for seed in seeds:
-        # A seed adds nothing inside a part, unless it is so much coarser that it may see more.
-        if explained[int(seed.y), int(seed.x)] >= seed.height or len(parts) == _MOST_PARTS:
+        owner = int(owners[int(seed.y), int(seed.x)]) - 1
+        if owner >= 0 and _explains(parts[owner].seed, heights[owner], seed):
             continue
         patch, left, top = _patch(image, seed)
         window = np.s_[top : top + len(patch), left : left + patch.shape[1]]
-        is_shadow = seed.level < seed.seabed
-        marks[window][patch > 0] = SHADOW if is_shadow else HIGHLIGHT
-        outline = outline_of(cv2.findNonZero(patch)) + np.float32((left, top))
-        parts.append(Region(outline, [seed.evidence], seed.seabed, is_shadow))
-        height = min(2 * len(patch) + 6, 255)
-        np.maximum(explained[window], cv2.dilate(patch, None) * height, out=explained[window])
-    return _joined(parts), marks
+        marks[window][patch > 0] = SHADOW if seed.is_shadow else HIGHLIGHT
+        corners = cv2.convexHull(cv2.findNonZero(patch)).reshape(-1, 1, 2) + _PIXEL_CORNERS
+        parts.append(Part(seed, hull(corners + np.array([left, top]))))
+        heights.append(len(patch))
+        if len(parts) == _MOST_PARTS:
+            break
+        owners[window][cv2.dilate(patch, np.ones((3, 3))) > 0] = len(parts)
+    return parts, marks
 
 
-def outline_of(pixels: Array) -> Array:
-    """The convex outline of whole pixels, given by their columns and rows."""
-    hull = cv2.convexHull(pixels.reshape(-1, 2).astype(np.int32)).reshape(-1, 1, 2)
-    return _hull(hull + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]))
-
-
-def _hull(points: Array) -> Array:
+def hull(points: Array) -> Array:
+    """The convex outline (n, 2) of points, as float32."""
     return cv2.convexHull(points.reshape(-1, 2).astype(np.float32)).reshape(-1, 2)
+
+
+def _explains(owner: Seed, height: int, seed: Seed) -> bool:
+    """Whether a seed in a part of this height adds nothing: it is no coarser, and no starker."""
+    stark = seed.level < 0.5 * owner.level if owner.is_shadow else seed.level > 2 * owner.level
+    return seed.is_shadow == owner.is_shadow and not stark and seed.height <= 2 * height + 6
 
 
 def _patch(image: Array, seed: Seed) -> tuple[Array, int, int]:
     """The mask of the shadow or highlight at a seed, and its left and top in the image."""
-    sign = 1 if seed.level > seed.seabed else -1
+    sign = -1 if seed.is_shadow else 1
     centre, limit = np.array([seed.x, seed.y], int), np.array(image.shape[::-1])
     reach = np.array([3 * seed.width + 16, 3 * seed.height + 16])
     while True:
@@ -89,10 +105,11 @@ def _patch(image: Array, seed: Seed) -> tuple[Array, int, int]:
         core = (cv2.blur(window, box) > 0.55 * abs(seed.level - seed.seabed)).view(np.uint8)
         at = np.minimum((centre - low) // step, size - 1).tolist()
         core[at[1], at[0]] = 1
-        x, y, width, height = cv2.floodFill(core, None, at, 2)[3]  # type: ignore[call-overload]
+        x, y, width, height = cv2.floodFill(core, None, at, 2)[3]
         cut = (np.array([x, y]) == 0) & (low > 0)
         cut |= (np.array([x + width, y + height]) == size) & (low + (size + 1) * step <= limit)
-        if not cut.any():
+        # What outgrows a small seed's window is left to the larger seeds that it must also hold.
+        if not cut.any() or size.prod() > _WORKING_PX**2:
             break
         reach *= np.where(cut, 3, 1)
     # The box mean blurs and dilutes, so the edge is drawn anew, halfway to the part's own level.
@@ -104,19 +121,25 @@ def _patch(image: Array, seed: Seed) -> tuple[Array, int, int]:
     )
     on_core = np.bincount(labels[core > 0], minlength=count)
     on_core[0] = 0
-    patch = (on_core >= 0.2 * on_core.max())[labels].view(np.uint8)
+    kept = on_core >= 0.2 * on_core.max()
+    own = labels[at[1], at[0]]
+    if own and on_core[own] < 0.02 * on_core.sum():  # The core has leaked far from its seed.
+        kept[:] = False
+    kept[own] = own > 0
+    patch = kept[labels].view(np.uint8)
     x, y, width, height = cv2.boundingRect(patch)
     patch = patch[y : y + height, x : x + width].repeat(step, 0).repeat(step, 1)
     return patch, int(low[0] + x * step), int(low[1] + y * step)
 
 
-def _joined(parts: list[Region]) -> list[Region]:
+def joined(parts: list[Part]) -> list[Region]:
     """Each part, broadest first, takes in those that lie close to it for its size."""
-    parts = sorted(parts, key=lambda part: -part.breadth)
-    spans = np.array([part.span for part in parts])
+    lone = [Region(part.outline, [part], part.seed.is_shadow) for part in parts]
+    lone.sort(key=lambda region: -region.breadth)
+    spans = np.array([region.span for region in lone])
     free = np.ones(len(parts), bool)
     regions = []
-    for index, region in enumerate(parts):
+    for index, region in enumerate(lone):
         if not free[index]:
             continue
         free[index], grew = False, True
@@ -124,7 +147,7 @@ def _joined(parts: list[Region]) -> list[Region]:
             grew, reach = False, max(DEPTH_PX, 0.4 * region.breadth)
             apart = np.maximum(spans[:, :2] - region.span[2:], region.span[:2] - spans[:, 2:])
             for other in np.flatnonzero(free & (apart.max(axis=1) < reach)):
-                union = _union(region, parts[other])
+                union = _union(region, lone[other])
                 if union is not None:
                     region, free[other], grew = union, False, True
         regions.append(region)
@@ -146,9 +169,10 @@ def _union(large: Region, small: Region) -> Region | None:
         return None
     # Debris beside a wreck is part of it, but does not make it larger.
     adds = is_peer or gap < 0.04 * large.breadth + 4
-    outline = _hull(np.vstack([large.outline, small.outline])) if adds else large.outline
-    evidence = large.evidence + small.evidence
-    return Region(outline, evidence, large.seabed, large.has_shadow or small.has_shadow)
+    # Nor does a patch of dull seabed beside a true shadow.
+    adds &= not small.has_shadow or small.darkness > 0.4 * large.darkness
+    outline = hull(np.vstack([large.outline, small.outline])) if adds else large.outline
+    return Region(outline, large.parts + small.parts, large.has_shadow or small.has_shadow)
 
 
 def _gap(outline: Array, other: Array) -> float:

@@ -38,6 +38,10 @@ class Seed(NamedTuple):
     level: float
     seabed: float
 
+    @property
+    def is_shadow(self) -> bool:
+        return self.level < self.seabed
+
 
 def find_seeds(image: Array, least_evidence: float, glare_weight: float) -> list[Seed]:
     """The seeds of a positive float32 image that is NaN where it has no data, best first.

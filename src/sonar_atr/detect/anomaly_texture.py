@@ -51,13 +51,13 @@ def busy_patches(
         if peak < edge + _PEAK_OVER_EDGE:
             return
         patch = (busy > max(1 + 0.22 * (peak - 1), edge)).view(np.uint8)
-        cv2.floodFill(patch, None, at, 2)  # type: ignore[call-overload]
+        cv2.floodFill(patch, None, at, 2)
         patch = (patch == 2).view(np.uint8)
         pixels = cv2.findNonZero(patch).reshape(-1, 2)
         yield float(busy[patch > 0].mean()), (pixels + 0.5) * (image.shape[::-1] / size)
         # Its skirt is not another patch.
         skirt = (busy > edge + 0.7 * _PEAK_OVER_EDGE).view(np.uint8) | patch
-        cv2.floodFill(skirt, None, at, 2)  # type: ignore[call-overload]
+        cv2.floodFill(skirt, None, at, 2)
         busy[skirt == 2] = 0
 
 

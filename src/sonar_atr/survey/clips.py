@@ -76,7 +76,7 @@ class FrameSheet(Sheet):
     def _measures(self, target: Target) -> tuple[dict[str, Any], Array]:
         frame, box = self.frame, target.box
         fan, resolution_m = frame.geometry.fan, frame.geometry.resolution_m
-        measures = sizes_of(box, target, resolution_m) | {
+        measures: dict[str, Any] = sizes_of(box, target, resolution_m) | {
             "frame": frame.index if self.in_clip else None,
             "time_s": frame.time_s if frame.is_utc else None,
             "heading_deg": heading_of(box, target),
@@ -85,8 +85,8 @@ class FrameSheet(Sheet):
             range_px, measures["bearing_deg"] = fan.range_bearing(box.x, box.y)
             measures["range_m"] = resolution_m and range_px * resolution_m
         if measures.get("range_m") and self.position is not None and frame.heading_deg is not None:
-            range_m = measures["range_m"]
-            move = east_north(range_m, 0, frame.heading_deg + measures["bearing_deg"])
+            range_m, bearing_deg = measures["range_m"], measures["bearing_deg"]
+            move = east_north(range_m, 0, frame.heading_deg + bearing_deg)
             error = range_m * math.hypot(math.radians(COMPASS_ERROR_DEG), _SLANT_ERROR)
             measures |= self.datum.columns(self.datum.moved(self.position, move))
             measures["position_error_m"] = math.hypot(FIX_ERROR_M, error)

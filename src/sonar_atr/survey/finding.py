@@ -75,13 +75,13 @@ class Finder:
 
 
 def _reranked(score: float, clutter: float) -> float:
-    """A score's odds, times the cube root of a classifier's odds against clutter.
+    """A score's odds, times the sixth root of a classifier's odds against clutter.
 
     Reviews start from the best contacts, so a classifier that they taught knows little of the
     weak ones. Alone, it ranks those worse than their own scores do.
     """
     clutter = min(max(clutter, 1e-4), 1 - 1e-4)
-    weighed: float = score * ((1 - clutter) / clutter) ** (1 / 3)
+    weighed: float = score * ((1 - clutter) / clutter) ** (1 / 6)
     return weighed / (weighed + 1 - score)
 
 

@@ -89,4 +89,4 @@ class Routes:
 
 def _thinned(points: Array, stride: int) -> Array:
     """Every `stride`-th point, and the last."""
-    return points[np.unique(np.r_[: len(points) : stride, len(points) - 1])]
+    return points.take(np.unique(np.r_[: len(points) : stride, len(points) - 1]), axis=0)

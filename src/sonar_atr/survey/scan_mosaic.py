@@ -86,7 +86,7 @@ def _is_reported(point: Array, outlines: list[Array]) -> bool:
 def _is_cut(source: MosaicSource, sheet: MosaicSheet, outline: Array) -> bool:
     """Whether an outline comes close to an edge of the tile that is not the mosaic's."""
     size = np.array(sheet.frame.image.shape[::-1])
-    low, high = sheet.to_source([(0, 0), size])
+    low, high = sheet.to_source([0 * size, size])
     slack = 0.2 * np.ptp(outline, axis=0).max()
     at_low, at_high = outline.min(axis=0) < slack, outline.max(axis=0) > size - slack
     return bool(((at_low & (low > 1)) | (at_high & (high < source.size - 1))).any())

@@ -73,7 +73,7 @@ def course_of(navigation: Array, settings: ScanSettings, notes: set[str]) -> Cou
     # The cable lies along the path through the water, and the offsets turn with the hull.
     layback, offset = _arm(navigation, settings, notes)
     astern = east_north(-layback, 0, np.where(under_way, course, heading))
-    position = datum.moved(position, astern + east_north(*offset, heading))
+    position = datum.moved(position, astern + east_north(offset[0], offset[1], heading))
     error_m = np.hypot(error_m, _LAYBACK_ERROR * layback * (1 + 2 * in_turn))
 
     speed, is_scaled = _speed(speed, navigation["speed_m_s"], notes)

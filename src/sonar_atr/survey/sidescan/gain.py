@@ -25,6 +25,27 @@ class Gain:
     by_ping: Array
 
 
+def as_amplitudes(bins: Array) -> Array:
+    """One side's samples as amplitudes, if their speckle shows them to be power or decibels.
+
+    Logs do not say which they hold. Between unrelated pings the logs of amplitudes differ by at
+    most 0.55 in the median, and those of powers by twice that. Decibels hardly differ, and even
+    the water column keeps a good part of the seabed's level.
+    """
+    here, later = bins[:-3:8, ::8], bins[3::8, ::8]
+    heard = (here > 0) & (later > 0)
+    if heard.sum() < 200:
+        return bins
+    here, later = here[heard], later[heard]
+    speckle, usual = float(np.median(np.abs(np.log(here) - np.log(later)))), float(np.median(here))
+    if speckle > 0.72:
+        return np.asarray(np.sqrt(bins))
+    if 0 < speckle < 0.09 and np.quantile(here, 0.02) > 0.25 * usual:
+        nepers = np.minimum(bins / usual - 1, 2) * np.float32(min(0.4 / speckle, 12))
+        return np.asarray(np.exp(nepers) * (bins > 0))
+    return bins
+
+
 def fit_gain(slant: Array, altitude_bins: Array) -> Gain:
     """The gain of one side, from (pings, bins) echoes that are NaN where there are none.
 

@@ -47,7 +47,8 @@ def scan_waterfall(source: WaterfallSource, finder: Finder) -> FileScan:
     """The sightings, route and previews of a whole log."""
     sightings: list[Sighting] = []
     routes, previews = Routes(), Previews()
-    pings, length_m, area_m2, heard, times = 0, 0.0, 0.0, False, []
+    pings, length_m, area_m2, heard = 0, 0.0, 0.0, False
+    times: list[float] = []
     for tile in progress(_tiles(source, finder), source.log.path.name):
         stretch, rows = tile.stretch, tile.rows
         sightings = best_of(sightings + tile.sightings, source.notes)

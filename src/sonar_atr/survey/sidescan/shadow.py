@@ -8,6 +8,8 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.jit import kernel
 
+_MAST_SHARE = 0.1
+
 
 def height_m(start_m: float, end_m: float, altitude_m: float) -> float:
     """The height of the edge that shades a flat seabed between two ground ranges.
@@ -26,7 +28,8 @@ def longest_shadow(
 
     `picture` begins at the object, has range to the right, and is 0 where there is no data. The
     shadow may start up to `slack` beyond the object. `blur` rows are averaged, and an edge may be
-    `edge` columns wide. A shadow that runs into no data has no known end, so it gives None.
+    `edge` columns wide. A shadow that runs into no data has no known end, so it gives None,
+    unless it is as thin as a mast's: then the rest of the object is measured.
     """
     smooth = cv2.blur(picture, (1, blur))
     near = slice(0, 2 * far_side + slack + 4 * edge)
@@ -35,12 +38,19 @@ def longest_shadow(
     if floor > 0.75 * seabed:
         return None
     runs = _darkest_runs(smooth, far_side, far_side + slack, (seabed + floor) / 2)
+    ends = runs[:, 1].astype(int)
+    is_open = (ends >= picture.shape[1] - 1) | (
+        picture[range(len(ends)), ends % picture.shape[1]] <= 0
+    )
+    is_open &= runs[:, 2] > 0
+    if np.mean(is_open) < _MAST_SHARE:
+        runs[np.convolve(is_open, np.ones(2 * blur + 1))[blur:-blur] > 0] = 0
     # The longest of many noisy rows is too long, so the middle one of the longest few is taken.
     rows = np.flatnonzero((runs[:, 2] > 0) & (runs[:, 2] >= 0.75 * runs[:, 2].max()))
     shadows = []
     for row in rows[:: 1 + len(rows) // 16].tolist():
         start, end = int(runs[row, 0]), int(runs[row, 1])
-        if end >= picture.shape[1] - 1 or picture[row, end] <= 0:
+        if is_open[row]:
             return None
         # The beam blurs power, so each true edge is where that is halfway between its two sides.
         before = smooth[row, max(start - edge, 0) : start + 1][::-1] ** 2
@@ -50,6 +60,7 @@ def longest_shadow(
         )
         gains = np.cumsum((seabed**2 + floor**2) / 2 - beyond)
         shadows.append((row, start, end + (int(gains.argmax()) + 1 if gains.max() > 0 else 0)))
+    shadows = [shadow for shadow in shadows if shadow[2] - shadow[1] > edge // 2]
     shadows.sort(key=lambda shadow: shadow[2] - shadow[1])
     return shadows[len(shadows) // 2] if shadows else None
 

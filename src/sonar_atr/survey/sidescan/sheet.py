@@ -27,7 +27,9 @@ from sonar_atr.survey.sidescan.stretch import SEABED, SIGNS, Stretch
 
 _LEAST_CHIP_M = 4.8
 _CLOSE_UP_PX = 128
-_GREYS = np.uint8(255.9 * (1 - np.exp(-np.arange(256) / 64 * 0.62)) / (1 - math.exp(-2.48)))
+_GREYS = np.asarray(
+    255.9 * (1 - np.exp(-np.arange(256) / 64 * 0.62)) / (1 - math.exp(-2.48)), np.uint8
+)
 
 
 def greys(image: Array) -> Array:
@@ -68,7 +70,7 @@ class GroundSheet(Sheet):
         return np.asarray((places * (self._sign, 1) - self.corner_m) / self.pixel_m)
 
     def shadow_height_m(self, start: ArrayLike, end: ArrayLike) -> float | None:
-        (near, along), (far, _) = self._places([start, end])
+        (near, along), (far, _) = self._places(np.array([start, end]))
         altitude = float(self.stretch.altitude_m[self.stretch.ping_at(along)])
         return height_m(near, far, altitude) if altitude > 0 else None
 
@@ -80,7 +82,7 @@ class GroundSheet(Sheet):
         return self._shown(np.where(image > 0, image, np.float32(SEABED)))
 
     def _places(self, points: ArrayLike) -> Array:
-        places = self.pixel_m * np.asarray(points, float) + self.corner_m
+        places: Array = self.pixel_m * np.asarray(points, float) + self.corner_m
         if self.side is not None:
             places[:, 0] = self._sign * np.maximum(places[:, 0], 1e-6)
         return places

@@ -14,7 +14,7 @@ from sonar_atr.survey.earth import east_north
 from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sidescan.bottom import altitudes
 from sonar_atr.survey.sidescan.course import course_of
-from sonar_atr.survey.sidescan.gain import Gain, fit_gain
+from sonar_atr.survey.sidescan.gain import Gain, as_amplitudes, fit_gain
 from sonar_atr.survey.sidescan.pings import Echoes, Pings
 
 SEABED = 0.3
@@ -98,7 +98,9 @@ class Stretch:
 
     def ping_at(self, along_m: ArrayLike) -> Array:
         """The row of the nearest ping."""
-        rows = np.interp(along_m, self._knots_m, self._knots_px) - self.pings.first
+        rows = (
+            np.interp(np.asarray(along_m, float), self._knots_m, self._knots_px) - self.pings.first
+        )
         return np.asarray(np.minimum(rows, len(self.pings) - 1), int)
 
     def along_at(self, y_px: ArrayLike) -> Array:
@@ -164,12 +166,13 @@ def _extended(values: ArrayLike, knots: Array, images: Array, slope: float) -> A
 
 
 def _tamed(echoes: Echoes) -> Echoes:
-    """The echoes less any ping whose range is far from its neighbours': a damaged header."""
+    """The echoes as amplitudes, less any ping with a wild range, which is a damaged header."""
     heard = echoes.count > 0
     if not heard.any():
         return echoes
     sound = heard & (echoes.end_m < 2 * running_median(filled(echoes.end_m, heard), 3))
-    return Echoes(echoes.bins, echoes.start_m * sound, echoes.end_m * sound, echoes.count * sound)
+    bins = as_amplitudes(echoes.bins)
+    return Echoes(bins, echoes.start_m * sound, echoes.end_m * sound, echoes.count * sound)
 
 
 def _sample_m(echoes: Echoes) -> float:
