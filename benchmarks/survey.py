@@ -1,8 +1,9 @@
-"""Scanning with no model: a real wreck, and simulated surveys with known objects.
+"""Scanning with no model: a real wreck, real pictures, and simulated surveys with known objects.
 
 python benchmarks/survey.py [--seeds FIRST COUNT]
 
-The finder's settings were chosen on seeds under 100. The default seeds played no part in that.
+The finder's settings were chosen on seeds under 100, on the two real logs, on `wrecks` train,
+`tank` few and the `jequitaia` clips. The default seeds and the test splits played no part.
 """
 
 import argparse
@@ -15,6 +16,8 @@ from harness import DATA
 from pyproj import Geod
 
 from sonar_atr import simulate
+from sonar_atr.core.boxes import OrientedBox, upright_box
+from sonar_atr.formats.labels import read_sources
 from sonar_atr.survey.merge import group_sightings, merged
 from sonar_atr.survey.scan_file import scan_file
 
@@ -39,6 +42,35 @@ def scotsman():
         f"the wreck; the first is {apart[0]:.1f} m from it and {contacts[0].length_m:.1f} m long "
         f"(true: {wreck['length_m']} m)"
     )
+
+
+def pictures(name, labels):
+    """How often the first contact of a real picture is on a labelled object."""
+    if not (DATA / labels).exists():
+        return
+    rows = []
+    for entry in read_sources(DATA / labels):
+        sightings = scan_file(entry.file).sightings
+        truth = [
+            upright(target.corners if target.outline is None else target.outline)
+            for target in entry.targets
+        ]
+        ious = [
+            max((upright(one.corners_px).iou(box) for box in truth), default=0) for one in sightings
+        ]
+        first = ious[0] if ious else 0
+        rows.append((first > 0.1, first > 0.5, max(ious, default=0) > 0.1, len(ious)))
+    on, fits, among, count = np.mean(rows, axis=0)
+    print(
+        f"{name}, {len(rows)} pictures: the first is on an object (IoU over 0.1) in {on:.0%} "
+        f"and fits it (over 0.5) in {fits:.0%}; some contact is on one in {among:.0%}; "
+        f"{count:.1f} contacts a picture"
+    )
+
+
+def upright(points):
+    x, y, width, height = upright_box(points)
+    return OrientedBox(x + width / 2, y + height / 2, height, width, 0)
 
 
 def scanned(seabed, seed, lines):
@@ -94,6 +126,9 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", nargs=2, type=int, default=(100, 24), metavar=("FIRST", "COUNT"))
     first, count = parser.parse_args().seeds
     scotsman()
+    pictures("wrecks", "wrecks/test.json")
+    pictures("tank", "tank/test.json")
+    pictures("jequitaia", "jequitaia/late.json")
     for seabed in ("sand", "ripples"):
         simulated(seabed, range(first, first + count), lines=1)
         simulated(seabed, range(first + count, first + count + count // 4), lines=3)

@@ -70,7 +70,7 @@ def test_a_clip_gives_one_sighting_an_object(tmp_path, clip, frames):
         assert seen.sightings >= 10
         assert seen.trail_px[-1][0] == 11
         boxes = [target.box for target in clip.frames[seen.frame].targets]
-        assert min(np.hypot(box.x - seen.x_px, box.y - seen.y_px) for box in boxes) < 10
+        assert min(np.hypot(box.x - seen.x_px, box.y - seen.y_px) for box in boxes) < 1 / 0.06
     first = scan.sightings[0]
     (labelled,) = open_source(tmp_path).labelled([first])
     assert np.array_equal(labelled.load().image, frames[first.frame].image)

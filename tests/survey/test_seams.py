@@ -99,3 +99,19 @@ def test_a_wreck_under_the_track_is_reported_once(tmp_path, heading_deg):
 def test_a_shadow_that_runs_out_of_range_gives_no_height(tmp_path):
     survey = line_over([(250, 45, "hull", 20, 6, 4, 40)])
     assert [seen.height_m for seen in scanned(tmp_path, survey.line(0)).sightings] == [None]
+
+
+def test_a_change_of_speed_changes_the_tiles_and_loses_no_ping(tmp_path):
+    line = line_over([], pings=1000, samples=160).line(0)
+    rows = np.arange(9000)
+    way_m = np.cumsum(np.where((rows < 300) | (rows > 5000), 1.2, 0.02))
+    long = navigated(
+        part(line, rows % 1000),
+        time_s=1.7e9 + rows / 10,
+        x=-4,
+        y=50 + way_m / 111_230,
+        heading_deg=0,
+    )
+    scan = scanned(tmp_path, long)
+    assert scan.summary["pings"] == 9000
+    assert scan.summary["length_m"] == pytest.approx(way_m[-1], rel=0.03)

@@ -85,10 +85,12 @@ def _shadowed(view: Array, threshold: float, is_side_scan: bool) -> Iterator[Fin
         body, is_edge = body_of(region, view, marks)
         evidence = [part.seed.evidence for part in region.parts]
         total = (max(evidence) + math.hypot(*evidence)) / 2
-        if is_edge and region.darkness < _DEEP_SHADOW:
+        if is_edge and region.parts[0].seed.darkness < _DEEP_SHADOW:
             # A change of seabed counts for little, and must not hide the objects along it.
             regions += joined(region.parts[1:])
             total = 0.4 * evidence[0]
+        elif is_edge:  # A true shadow with nothing seen to cast it is most often a slope's.
+            total *= 0.6
         yield _score(total, body, len(body), view), body, region.outline
 
 

@@ -48,8 +48,7 @@ class Region:
 
     @property
     def darkness(self) -> float:
-        """The log of how much darker than the seabed its darkest seed is."""
-        return max(math.log(part.seed.seabed / part.seed.level) for part in self.parts)
+        return max(part.seed.darkness for part in self.parts)
 
 
 def find_parts(image: Array, seeds: list[Seed]) -> tuple[list[Part], Array]:

@@ -42,6 +42,11 @@ class Seed(NamedTuple):
     def is_shadow(self) -> bool:
         return self.level < self.seabed
 
+    @property
+    def darkness(self) -> float:
+        """The log of how many times darker than the seabed it is."""
+        return math.log(self.seabed / self.level)
+
 
 def find_seeds(image: Array, least_evidence: float, glare_weight: float) -> list[Seed]:
     """The seeds of a positive float32 image that is NaN where it has no data, best first.

@@ -74,7 +74,7 @@ def scan_clip(source: ClipSource, finder: Finder, on_frame: OnFrame | None = Non
     previews, routes = Previews(), Routes()
     summary: dict[str, Any] = {"format": source.log.format, "frames": 0}
     last_position = None
-    for sheet, time_s, pose in progress(chain(opening, timed), source.log.path.name):
+    for sheet, time_s, pose in progress(chain(opening, timed), f"Frames of {source.log.path.name}"):
         frame = sheet.frame
         tracks = tracker.add(finder.detect(frame, weak_share), frame.geometry, time_s, pose)
         bettered = _follow(followed, tracks, sheet, finder, source.notes)

@@ -30,7 +30,9 @@ def scan_mosaic(source: MosaicSource, finder: Finder) -> FileScan:
     sightings: list[Sighting] = []
     outlines: list[Array] = []
     previews, area_m2 = Previews(), 0.0
-    for row, column in progress(list(product(*map(range, counts[::-1]))), source.log.path.name):
+    for row, column in progress(
+        list(product(*map(range, counts[::-1]))), f"Tiles of {source.log.path.name}"
+    ):
         low = step * (column, row)
         sheet = source.window(low, low + step + 2 * margin, resolution_m)
         own_low = np.where((column, row), low + margin, 0)

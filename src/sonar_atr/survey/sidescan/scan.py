@@ -49,7 +49,7 @@ def scan_waterfall(source: WaterfallSource, finder: Finder) -> FileScan:
     routes, previews = Routes(), Previews()
     pings, length_m, area_m2, heard = 0, 0.0, 0.0, False
     times: list[float] = []
-    for tile in progress(_tiles(source, finder), source.log.path.name):
+    for tile in progress(_tiles(source, finder), f"Tiles of {source.log.path.name}"):
         stretch, rows = tile.stretch, tile.rows
         sightings = best_of(sightings + tile.sightings, source.notes)
         _add_route(routes, stretch, rows)
@@ -85,12 +85,12 @@ def _tiles(source: WaterfallSource, finder: Finder) -> Iterator[_Tile]:
     """Overlapping stretches. Each seam is moved back until it cuts nothing that was found."""
     queue = source.queue()
     ping_m, pixel_m = source.ping_m, finder.resolution_m or source.resolution_m
-    seam, has_more = 0, True
+    start, seam, has_more = 0, 0, True
     reported: dict[Side, list[Array]] = {}
     while has_more:
         count = int(np.clip(_TILE_PX * pixel_m / ping_m, 256, _MOST_TILE_PINGS))
         margin = int(np.clip(_MARGIN_PX * pixel_m / ping_m, 32, count // 4))
-        start = max(seam - margin, 0)
+        start = max(seam - margin, start)
         pings, has_more = queue.take(start, start + count)
         assert pings is not None
         stretch = source.stretch(pings)
