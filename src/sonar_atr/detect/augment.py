@@ -8,222 +8,190 @@ heading comes from turning the object alone and casting its shadow anew.
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox, angle_of, direction, transform
-from sonar_atr.core.targets import Target
-from sonar_atr.detect.scenes import Scene, axes, filled, warped
+from sonar_atr.core.boxes import direction, transform
+from sonar_atr.detect.crops import Crop, Site, may_touch
+from sonar_atr.detect.scenes import Scene, axes, size_px, warped
 from sonar_atr.detect.view import moved
 from sonar_atr.features.channels import LEVEL
 
-CROP = 160
-PASTES = 3
-TURNED = 0.4
-RELIT = 0.3
-SPIN = 0.0
-JITTER = 8.0
-ZOOM = 0.15
-STRETCH = 0.08
-GAIN = 0.12
-GAMMA = 0.2
-SPECKLE = 0.12
-CONTRAST = 0.12
-DECOYS = 0.3
-ON_TARGET = 0.6
-ERASE = 0.0
+# The share of crops that are cut around a target or a rejected box, or that get a decoy.
+_ON_TARGET, _ON_REJECTED, _DECOYS = 0.6, 0.15, 0.15
+# The share of turned targets that are lit anew, or lose an end. Both hide what marks a bow.
+_RELIT, _FADED, _RELIT_WITH_BOW = 0.9, 0.75, 0.15
+# Deviations of the logarithm of each quantity.
+_ZOOM, _STRETCH, _CONTRAST, _GAIN, _GAMMA, _SPECKLE = 0.15, 0.08, 0.12, 0.1, 0.15, 0.12
+_JITTER_DEG = 8.0
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
-@dataclass(eq=False)
-class Crop:
-    """A levelled float32 picture and its labels. `to_scene` maps it back to where it was cut."""
-
-    image: Array
-    targets: list[Target]
-    ignored: list[OrientedBox]
-    scene: Scene
-    to_scene: Array
-
-    def look_at(self, point: Array) -> float:
-        look = direction(self.scene.look_at(*transform(point, self.to_scene)))
-        return angle_of(*np.linalg.solve(self.to_scene[:, :2], look))
+def crop_side(scenes: Sequence[Scene]) -> int:
+    """The side of crops in which most of the scenes' targets fit with room to spare."""
+    sizes = [size_px(target) * scene.zoom for scene in scenes for target in scene.targets]
+    return int(np.clip(math.ceil(1.25 * np.percentile(sizes, 90) / 32) * 32, 128, 192))
 
 
 class Augmenter:
-    """Draws crops. `size_spread` is the deviation of log size among the targets of a class."""
+    """Draws crops of `side` pixels at the working scale.
 
-    def __init__(self, scenes: Sequence[Scene], size_spread: float, rng: np.random.Generator):
-        self._scenes, self._rng = scenes, rng
-        self._zoom_spread = max(ZOOM, size_spread / 2)
+    `size_spread` is the deviation of log size within a class, `turned_share` the share of pasted
+    targets that get a new heading, and `mirror_axis` the flip, of x (0) or y, that keeps shadows
+    falling as they did.
+    """
+
+    def __init__(self, scenes: Sequence[Scene], side: int, rng: np.random.Generator) -> None:
+        self._scenes, self._side, self._rng = scenes, side, rng
         by_class = defaultdict(list)
         for scene in scenes:
             for index, target in enumerate(scene.targets):
                 by_class[target.label].append((scene, index))
-        self._examples = [example for examples in by_class.values() for example in examples]
+        classes = list(by_class.values())
+        self._examples = [example for examples in classes for example in examples]
         # Between drawing each class alike and each target alike.
-        self._shares = np.cumsum([len(each) ** -0.5 for each in by_class.values() for _ in each])
+        self._shares = np.cumsum([len(each) ** -0.5 for each in classes for _ in each])
         self._rejected = [(scene, box) for scene in scenes for box in scene.rejected]
-        self._noise = rng.standard_normal((3 * CROP, 3 * CROP), np.float32)
+        self._speckle = rng.standard_normal((3 * side, 3 * side), np.float32)
+        sizes = [np.log([size_px(s.targets[i]) * s.zoom for s, i in each]) for each in classes]
+        self.size_spread = float(np.concatenate([each - each.mean() for each in sizes]).std())
+        self._zoom = max(_ZOOM, self.size_spread / 2)
+        looks = [direction(s.look_at(t.box.x, t.box.y)) for s in scenes for t in s.targets]
+        self.mirror_axis = int(np.argmin(abs(np.mean(looks, axis=0))))
+        # A made-up view is worse than a real one, so targets turn less as the labels show more.
+        seen = np.mean([_aspects_seen(examples) for examples in classes])
+        self.turned_share = float(np.interp(seen, (0.3, 0.58), (1, 0.12)))
 
     def crop(self) -> Crop:
         """A piece of a scene, with more targets pasted in, as another sonar might show it."""
+        rng = self._rng
         crop = self._cut()
-        if self._rng.random() < DECOYS:
-            self._paste(crop, decoy=True)
-        for _ in range(PASTES):
-            self._paste(crop)
+        if rng.random() < 0.7 * self.turned_share and any(t.is_oriented for t in crop.targets):
+            # A large target has no room to turn but where one already lies.
+            spots = [np.array([t.box.x, t.box.y]) for t in crop.targets]
+            crop.clear(self._noise(self._side))
+            for spot in spots:
+                self._paste(crop, spot.clip(0.1 * self._side, 0.9 * self._side), turned=True)
+        if rng.random() < _DECOYS:
+            self._paste(crop, self._free_spot(crop), decoy=True)
+        self._paste(crop, self._free_spot(crop), turned=rng.random() < self.turned_share)
         crop.image = self._received(crop.image)
         return crop
 
     def _cut(self) -> Crop:
-        rng = self._rng
+        rng, side = self._rng, self._side
         draw = rng.random()
-        if draw < ON_TARGET:
+        if draw < _ON_TARGET:
             scene, index = self._example()
             anchor = np.array([scene.targets[index].box.x, scene.targets[index].box.y])
-        elif draw < ON_TARGET + 0.15 and self._rejected:
+        elif draw < _ON_TARGET + _ON_REJECTED and self._rejected:
             scene, box = self._rejected[rng.integers(len(self._rejected))]
             anchor = np.array([box.x, box.y])
         else:
             scene, anchor = self._anywhere()
-        other, index = self._example()
-        look_deg = other.look_at(other.targets[index].box.x, other.targets[index].box.y)
-        if other.geometry.fan:
-            look_deg = rng.uniform(-0.5, 0.5) * other.geometry.fan.fov_deg
-        if rng.random() < SPIN:
-            look_deg = rng.uniform(0, 360)
+        other, _ = self._example()
+        fan = other.geometry.fan
+        look_deg = rng.uniform(-0.5, 0.5) * fan.fov_deg if fan else other.look_at(0, 0)
         upright = not all(target.is_oriented for target in scene.targets)
         linear = self._linear(scene, scene.look_at(*anchor), look_deg, upright)
-        affine = np.column_stack([linear, rng.uniform(0.2, 0.8, 2) * CROP - linear @ anchor])
-        # Slide the scene over the crop, so that little of it is wasted on emptiness.
+        affine = np.column_stack([linear, rng.uniform(0.2, 0.8, 2) * side - linear @ anchor])
+        # Slide the scene over the crop, so that little of the crop is wasted on emptiness.
         span = transform(_UNIT_SQUARE * scene.image.shape[::-1], affine)
-        early, late = -span.min(axis=0), CROP - span.max(axis=0)
-        slack = rng.uniform(0, 0.15 * CROP)
+        early, late = -span.min(axis=0), side - span.max(axis=0)
+        slack = rng.uniform(0, 0.15 * side)
         affine[:, 2] += np.clip(0, np.minimum(early, late) - slack, np.maximum(early, late) + slack)
-        image = self._warped(scene.image, affine, (CROP, CROP))
+        size = (side, side)
         ignored = [box.transformed(affine) for box in scene.ignored]
-        targets = [
-            moved(target, affine) for target in scene.targets if _near(target, affine, (CROP, CROP))
-        ]
-        return Crop(image, targets, ignored, scene, cv2.invertAffineTransform(affine))
+        return Crop(
+            self._warped(scene.image, affine, size),
+            [moved(t, affine) for t in scene.targets if may_touch(t.box.transformed(affine), size)],
+            [box for box in ignored if may_touch(box, size)],
+            scene,
+            affine,
+        )
 
-    def _paste(self, crop: Crop, decoy: bool = False) -> None:
-        """Put a target on a free spot. A decoy is seabed cut alike, so that seams say nothing."""
+    def _paste(self, crop: Crop, spot: Array, turned: bool = False, decoy: bool = False) -> None:
+        """Put a target on `spot` if it fits. A decoy is seabed cut alike, so seams tell nothing."""
         rng = self._rng
         scene, index = self._example()
         source, shadow = scene.targets[index], scene.shadows[index]
+        if not source.is_oriented:
+            return  # An upright box would bring much of its own seabed along.
         anchor = np.array([source.box.x, source.box.y])
-        spot = _free_spot(crop, source.box.width * scene.zoom / 2, rng)
-        if spot is None:
-            return
         look_deg = crop.look_at(spot)
-        turned = source.is_oriented and rng.random() < TURNED
         facing_deg = rng.uniform(0, 360) if turned else look_deg
-        linear = self._linear(scene, scene.look_at(*anchor), facing_deg, not source.is_oriented)
-        affine = np.column_stack([linear, spot - linear @ anchor])
-        target = moved(source, affine)
-        others = [*(other.box for other in crop.targets), *crop.ignored]
-        if any(target.box.overlap(box) > 0.05 * min(box.area, target.box.area) for box in others):
+        linear = self._linear(scene, scene.look_at(*anchor), facing_deg, upright=False)
+        target = moved(source, np.column_stack([linear, spot - linear @ anchor]))
+        taken = [*(other.box for other in crop.targets), *crop.ignored]
+        if any(target.box.overlap(box) > 0.05 * min(box.area, target.box.area) for box in taken):
             return
-        assert target.outline is not None
-        zoom = math.sqrt(abs(np.linalg.det(linear)))
-        reach = direction(look_deg) * shadow.length_px * zoom
-        if turned:
-            reach *= rng.uniform(0.5, 1.4)
-        swept = np.concatenate([target.outline, target.outline + reach])
-        low = np.maximum(swept.min(axis=0) - 8, 0).astype(int)
-        high = np.minimum(swept.max(axis=0) + 8, CROP).astype(int)
-        size = (high - low).tolist()
-        ground = crop.image[low[1] : high[1], low[0] : high[0]]
-        body = filled(target.outline - low, size)
-        has_echo = np.float32(ground > 0)
-        if (body * has_echo).sum() <= 0.8 * body.sum():
+        shadow_px = shadow.length_px * size_px(target) / size_px(source)
+        shadow_px *= rng.uniform(0.1, 1.4) if turned else 1
+        site = Site(crop, target, direction(look_deg) * shadow_px)
+        if not site.is_on_echo():
             return
         if decoy:
             scene, anchor = self._anywhere()
-            affine = np.column_stack([linear, spot - linear @ anchor])
-        affine[:, 2] -= low
-        patch = self._warped(scene.image, affine, size)
-        shade = filled(cv2.convexHull(np.float32(swept - low))[:, 0], size)
-        around = np.uint8((shade == 0) & (ground > 0) & (patch > 0))
-        gain = (cv2.mean(ground, around)[0] + 1) / (cv2.mean(patch, around)[0] + 1)
-        patch *= min(max(gain, 0.6), 1.6)
-        if turned:
-            mask = cv2.blur(cv2.dilate(body, None), (3, 3))
-        else:
-            mask = cv2.blur(cv2.dilate(shade, None, iterations=3), (7, 7))
-        for other in crop.targets:  # Nothing may hide a target that is still labelled.
-            assert other.outline is not None
-            clear = 1 - filled(other.outline - low, size)
-            mask *= clear
-            shade *= clear
-        mask *= has_echo * cv2.erode(cv2.blur(np.float32(patch > 0), (3, 3)), None)
-        for other in scene.targets:
-            if other is not source or decoy:
-                box = other.box.transformed(affine)
-                if decoy and _near(other, affine, size):
-                    return
-                if 0 <= box.x < size[0] and 0 <= box.y < size[1] and mask[int(box.y), int(box.x)]:
-                    crop.ignored.append(box.transformed(np.column_stack([np.eye(2), low])))
+        affine = np.column_stack([linear, spot - linear @ anchor])
+        strays = [t.box for t in scene.targets if decoy or t is not source] + list(scene.ignored)
+        for box in (stray.transformed(affine) for stray in strays):
+            if site.covers(box):
+                crop.ignored.append(box)
+        affine[:, 2] -= site.corner
+        patch = self._warped(scene.image, affine, site.size)
+        site.match(patch)
         if not decoy:
-            patch *= 1 + cv2.blur(body, (3, 3)) * math.expm1(rng.normal(0, CONTRAST))
-            if turned:
-                if rng.random() < RELIT:
-                    patch += rng.uniform(0.5, 1) * (self._lit(ground, body, look_deg) - patch)
-                ground *= 1 - cv2.blur(shade, (3, 3)) * (1 - shadow.brightness)
+            patch *= 1 + cv2.blur(site.body, (3, 3)) * math.expm1(rng.normal(0, _CONTRAST))
+        if turned:
+            if rng.random() < (_RELIT_WITH_BOW if target.has_heading else _RELIT):
+                site.relight(patch, look_deg, rng)
+            if rng.random() < _FADED and not target.has_heading:
+                site.fade(patch, rng)
+            site.paste_and_cast_shadow(patch, shadow.brightness)
+        else:
+            site.paste_with_shadow(patch)
+        if not decoy:
             crop.targets.append(target)
-        ground += mask * (patch - ground)
-
-    def _lit(self, ground: Array, body: Array, look_deg: float) -> Array:
-        """A plain solid of this outline: a deck of any brightness, and a bright near side."""
-        rng = self._rng
-        step = np.column_stack([np.eye(2), direction(look_deg) * rng.uniform(1, 4)])
-        near_side = body * (1 - warped(body, step, body.shape[::-1]))
-        deck = rng.uniform(0.55, 1.4)
-        lit: Array = ground * (1 + body * (deck - 1) + near_side * rng.uniform(0, 1.9 - deck))
-        return lit
 
     def _linear(self, scene: Scene, from_deg: float, to_deg: float, upright: bool) -> Array:
         """A random 2x2 map to the working scale that takes one look direction to another."""
         rng = self._rng
         if upright:  # An upright box survives only quarter turns and slight ones.
             from_deg, to_deg = round(from_deg / 90) * 90, round(to_deg / 90) * 90
-        zoom, stretch = rng.uniform(-1.73, 1.73, 2) * (self._zoom_spread, STRETCH)
+        zoom, stretch = rng.uniform(-(3**0.5), 3**0.5, 2) * (self._zoom, _STRETCH)
         sides = scene.zoom * np.exp([zoom + stretch, zoom - stretch])
         sides[0] *= 1 if rng.random() < 0.5 else -1
-        linear: Array = axes(to_deg + rng.uniform(-JITTER, JITTER)) * sides @ axes(from_deg).T
+        linear: Array = (
+            axes(to_deg + rng.uniform(-_JITTER_DEG, _JITTER_DEG)) * sides @ axes(from_deg).T
+        )
         return linear
 
     def _warped(self, image: Array, affine: Array, size: Sequence[int]) -> Array:
-        # Interpolation smooths speckle, and a real frame comes unsmoothed.
+        # Interpolation smooths speckle, and a real frame may come unsmoothed.
         how = cv2.INTER_NEAREST if self._rng.random() < 0.4 else cv2.INTER_LINEAR
         return warped(image, affine, size, how).astype(np.float32)
 
     def _received(self, image: Array) -> Array:
         """The picture with another gain, contrast and amount of speckle."""
         rng = self._rng
-        gains = np.float32(rng.normal(0, GAIN, (4, 4)) + rng.normal(0, GAIN))
-        gain = cv2.resize(np.exp(gains), (CROP, CROP))
+        gains = np.exp(rng.normal(rng.normal(0, _GAIN), _GAIN, (4, 4)), dtype=np.float32)
+        gain = cv2.resize(gains, image.shape)
         if rng.random() < 0.5:
-            x, y = rng.integers(2 * CROP, size=2)
-            side = int(CROP / rng.uniform(1, 2.5))
-            speckle = cv2.resize(self._noise[y : y + side, x : x + side], (CROP, CROP))
-            gain *= np.maximum(1 + speckle * rng.uniform(0, SPECKLE), 0.1)
-        if rng.random() < ERASE:
-            x, y = rng.integers(CROP - 8, size=2)
-            w, h = rng.integers(8, 40, size=2)
-            part = image[y : y + h, x : x + w]
-            part[:] = (part > 0) * part.mean()
-        gamma = math.exp(rng.normal(0, GAMMA))
+            speckle = cv2.resize(self._noise(int(self._side / rng.uniform(1, 2.5))), image.shape)
+            gain *= np.maximum(1 + speckle * rng.uniform(0, _SPECKLE), 0.1)
+        gamma = math.exp(rng.normal(0, _GAMMA))
         received: Array = np.minimum((image / LEVEL) ** gamma * gain * LEVEL, 255)
         return received
 
+    def _noise(self, side: int) -> Array:
+        x, y = self._rng.integers(2 * self._side, size=2)
+        return self._speckle[y : y + side, x : x + side]
+
     def _example(self) -> tuple[Scene, int]:
-        return self._examples[np.searchsorted(self._shares, self._rng.random() * self._shares[-1])]
+        index = int(np.searchsorted(self._shares, self._rng.random() * self._shares[-1]))
+        return self._examples[index]
 
     def _anywhere(self) -> tuple[Scene, Array]:
         """A random scene, and a point of it that has an echo if one is soon found."""
@@ -231,19 +199,30 @@ class Augmenter:
         points = self._rng.integers(scene.image.shape[::-1], size=(4, 2))
         return scene, points[np.argmax(scene.image[points[:, 1], points[:, 0]] > 0)]
 
+    def _free_spot(self, crop: Crop) -> Array:
+        """Of a few random points that have an echo, the one furthest from any target."""
+        points = self._rng.uniform(0.12, 0.88, (4, 2)) * self._side
+        room = [
+            min((math.hypot(x - t.box.x, y - t.box.y) for t in crop.targets), default=1)
+            * bool(crop.image[int(y), int(x)])
+            for x, y in points.tolist()
+        ]
+        spot: Array = points[np.argmax(room)]
+        return spot
 
-def _near(target: Target, affine: Array, size: Sequence[int]) -> bool:
-    """Whether any of a target may fall in a picture of `size` under the map."""
-    box = target.box.transformed(affine)
-    reach = math.hypot(box.length, box.width) / 2
-    return -reach < box.x < size[0] + reach and -reach < box.y < size[1] + reach
 
-
-def _free_spot(crop: Crop, radius: float, rng: np.random.Generator) -> Array | None:
-    for x, y in rng.uniform(0.1 * CROP, 0.9 * CROP, (8, 2)).tolist():
-        if crop.image[int(y), int(x)] > 0 and all(
-            math.hypot(x - t.box.x, y - t.box.y) > radius + (t.box.length + t.box.width) / 4
-            for t in crop.targets
-        ):
-            return np.array([x, y])
-    return None
+def _aspects_seen(examples: Sequence[tuple[Scene, int]]) -> float:
+    """The share of a class's aspects that lie within 10 degrees of a label or its mirror image."""
+    aspects, has_heading = [], False
+    for scene, index in examples:
+        target = scene.targets[index]
+        if not target.is_oriented:
+            return 1.0  # An upright box cannot be turned, so there is no gap to fill.
+        turn_deg = target.box.angle_deg - scene.look_at(target.box.x, target.box.y)
+        period = 360 if target.has_heading else 180
+        aspects.append(abs((turn_deg + period / 2) % period - period / 2))
+        has_heading |= target.has_heading
+    wanted = np.linspace(0, 180 if has_heading else 90, 30)
+    seen = float(np.mean(abs(np.subtract.outer(aspects, wanted)).min(axis=0) < 10))
+    # Bow from stern must be told at every aspect, so a gap counts double.
+    return 2 * seen - 1 if has_heading else seen

@@ -10,9 +10,9 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.targets import Detection, LabelledFrame
 
-HELD_SHARE = 0.2
+_HELD_SHARE = 0.2
 _MOST_HELD_FRAMES = 120
-_PRIOR = np.array([1.5, 0.5])
+_PRIOR = np.array([2.7, 0.0])
 _PRIOR_WEIGHT = 2.0
 
 
@@ -53,7 +53,7 @@ def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[i
     members = list(groups.values())
     for group in (members[i] for i in rng.permutation(len(members))):
         labels = taken + Counter(target.label for i in group for target in frames[i].targets)
-        fits = len(held) + len(group) <= min(HELD_SHARE * len(frames), _MOST_HELD_FRAMES)
+        fits = len(held) + len(group) <= min(_HELD_SHARE * len(frames), _MOST_HELD_FRAMES)
         if fits and all(count <= totals[label] / 3 for label, count in labels.items()):
             held.update(group)
             taken = labels

@@ -8,27 +8,26 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox, direction
+from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.errors import UsageError
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.modelfile import ModelState
-from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import Detection, LabelledFrame
-from sonar_atr.detect.augment import Augmenter
 from sonar_atr.detect.base import Detector
-from sonar_atr.detect.calibration import Calibration, best_f1, held_out, judged
+from sonar_atr.detect.calibration import Calibration, best_f1, judged
 from sonar_atr.detect.net_boxes import CLASSES, PRESENCE, agreed, boxes_of, mirror, votes_of
 from sonar_atr.detect.net_inference import Network
-from sonar_atr.detect.net_inputs import Batches, inputs_of
-from sonar_atr.detect.net_layers import COARSEST, Layer, design
-from sonar_atr.detect.scenes import load_scenes, size_px, working_scales
+from sonar_atr.detect.net_inputs import inputs_of
+from sonar_atr.detect.net_layers import COARSEST, Layer
+from sonar_atr.detect.scenes import working_scales
 from sonar_atr.detect.suppress import suppress
 from sonar_atr.features.channels import levelled
 from sonar_atr.features.pretrained import Backbone
 
-TYPICAL_PX = 56
-CALIBRATE_AT = 0.5
-_RELOAD_STEPS = 500
+_CHEAP_SCALE = 0.5  # So small a picture can be looked at twice in the time of a usual one.
+_VARIED_SIZES = 0.4
+_SECOND_GUESS = 0.1
+"""An object is listed under its less likely classes too, but with scores below this."""
 
 
 class NetDetector(Detector):
@@ -48,63 +47,55 @@ class NetDetector(Detector):
         self.seed, self.pretrained, self.steps = seed, pretrained, steps
 
     def _fit(self, frames: Sequence[LabelledFrame]) -> None:
-        from sonar_atr.detect.net_learning import Learner
+        from sonar_atr.detect.net_training import Training  # It imports JAX.
 
-        rng = np.random.default_rng(self.seed)
         self._backbone = Backbone.fetch(self.pretrained) if self.pretrained else None
-        targets = [target for frame in frames for target in frame.targets]
-        self.scales_ = working_scales(targets, TYPICAL_PX)
-        sizes = [
-            np.log([size_px(t) for t in targets if t.label == label]) for label in self.classes_
-        ]
-        spread = float(np.concatenate([each - each.mean() for each in sizes]).std())
-        self.steps_ = self.steps or min(
-            round(330 * len(self.classes_) ** 0.4 * len(targets) ** 0.22), 5000
+        self.scales_ = working_scales([t for frame in frames for t in frame.targets])
+        training = Training(
+            frames, self.classes_, self.scales_, self._backbone, self.seed, self.steps
         )
-        layers = design(CLASSES.start + len(self.classes_), bool(self._backbone))
-        batches = Batches(self.classes_, self._backbone, rng)
-        held = held_out(frames, rng)
-        taught = [frame for index, frame in enumerate(frames) if index not in held]
-        calibrate_at = int(CALIBRATE_AT * self.steps_) if held else self.steps_ - 1
-        learner, complete = None, False
-        for step in progress(range(self.steps_), "Training"):
-            if not complete and (step % _RELOAD_STEPS == 0 or step == calibrate_at + 1):
-                scenes, complete = load_scenes(taught, self.scales_, rng)
-                augmenter = Augmenter(scenes, spread, rng)
-                looks = [direction(s.look_at(t.box.x, t.box.y)) for s in scenes for t in s.targets]
-                self._views = [(1.0, None)]
-                self._mirror_axis = int(np.argmin(abs(np.mean(looks, axis=0))))
-            inputs, truth = batches.draw(augmenter)
-            learner = learner or Learner(layers, {k: v.shape[-1] for k, v in inputs.items()}, rng)
-            done = step / self.steps_
-            learner.step(inputs, truth, min((step + 1) / 30, 1, 0.02 + 2 * (1 - done)))
-            if step == calibrate_at:
-                self._network = Network(layers, learner.weights())
-                self._calibrate([frames[i] for i in sorted(held)] or frames[:120])
-                taught, complete = list(frames), False
-        assert learner
-        self._network = Network(layers, learner.weights())
+        self._mirror_axis = axis = training.augmenter.mirror_axis
+        self._views: list[tuple[float, int | None]] = [(1.0, None)]
+        if self._backbone or self.has_heading_ or max(self.scales_) <= _CHEAP_SCALE:
+            self._views.append((1.0, axis))
+            if training.augmenter.size_spread > _VARIED_SIZES:
+                self._views += [(0.75, None), (1.33, axis)]
+        self._network = training.run(self._calibrate)
+        self.steps_ = training.steps
 
-    def _calibrate(self, frames: Sequence[LabelledFrame]) -> None:
+    def _calibrate(self, network: Network, frames: Sequence[LabelledFrame]) -> float:
+        self._network = network
         self._calibration = Calibration()
-        verdicts = [v for frame in frames for v in judged(frame, self._find(frame.load(), 0.05))]
+        verdicts = [
+            v for frame in frames for v in judged(frame, self._find(frame.load(), _SECOND_GUESS))
+        ]
         raw, right = np.array(verdicts).reshape(-1, 2).T
         self._calibration = Calibration.fitted(raw, right)
-        self.f1_ = best_f1(raw, right, sum(len(frame.targets) for frame in frames))
+        f1 = best_f1(raw, right, sum(len(frame.targets) for frame in frames))
         # With calibrated scores, F1 is best at a threshold of half its own value (Lipton 2014).
-        self.threshold_ = max(self.f1_ / 2, 0.25)
+        self.threshold_ = max(f1 / 2, 0.25)
+        return f1
 
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
         least = self._calibration.raw(threshold)
-        found = []
+        found, chances = [], {}
         for scale in self.scales_:
             views = [self._votes(frame.image, scale * zoom, axis) for zoom, axis in self._views]
             for vote in agreed(views, least):
-                best = int(vote[CLASSES].argmax())
-                score = float(self._calibration.score(vote[PRESENCE] * vote[CLASSES][best]))
-                if score >= threshold:
-                    found.append(self._detection(vote, self.classes_[best], score, frame))
-        return suppress(found, 0.4, inside=0.8)
+                scores = self._calibration.score(vote[PRESENCE] * vote[CLASSES])
+                best = int(scores.argmax())
+                if scores[best] >= threshold:
+                    found.append(self._detection(vote, self.classes_[best], scores[best], frame))
+                    chances[found[-1]] = vote, scores
+        found = suppress(found, 0.4, inside=0.8)
+        if threshold < _SECOND_GUESS:
+            for first in found[:]:
+                vote, scores = chances[first]
+                scores = scores / (1 + scores / _SECOND_GUESS)
+                for label, score, chance in zip(self.classes_, scores, vote[CLASSES], strict=True):
+                    if label != first.label and chance > 0.02 and score >= threshold:
+                        found.append(self._detection(vote, label, score, frame))
+        return found
 
     def _votes(self, image: Array, scale: float, axis: int | None) -> Array:
         working = levelled(image, scale)
@@ -131,7 +122,7 @@ class NetDetector(Detector):
             box = OrientedBox((left + right) / 2, (top + bottom) / 2, bottom - top, right - left, 0)
         return Detection(
             label=label,
-            score=score,
+            score=float(score),
             box=box,
             bbox=(left, top, right - left, bottom - top),
             has_heading=has_heading,

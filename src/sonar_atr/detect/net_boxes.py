@@ -24,9 +24,8 @@ BOW = slice(11, 13)  # The direction of the angle.
 CLASSES = slice(13, None)
 OFFSET_PX, SIZE_PX = 16.0, 40.0
 
-_LEAST_PRESENCE = 0.02
+_LEAST_PRESENCE = 0.06
 _AGREEING_IOU = 0.5
-POWER = 2
 
 
 def truth_row(target: Target, classes: Sequence[str]) -> Array:
@@ -92,7 +91,7 @@ def agreed(views: Sequence[Array], least_presence: float) -> list[Array]:
         agrees[0] = True
         members, free = free[agrees], free[~agrees]
         presence = votes[members, PRESENCE]
-        mean = presence**POWER @ votes[members] / (presence**POWER).sum()
+        mean = presence**2 @ votes[members] / (presence**2).sum()
         strongest = np.zeros(len(views))
         np.maximum.at(strongest, view[members], presence)
         mean[PRESENCE] = strongest.mean()

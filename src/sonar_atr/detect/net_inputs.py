@@ -6,28 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox
-from sonar_atr.detect import augment
-from sonar_atr.detect.augment import Augmenter, Crop
+from sonar_atr.detect.augment import Augmenter
+from sonar_atr.detect.crops import Crop
 from sonar_atr.detect.net_boxes import CLASSES, ignored_row, truth_row
 from sonar_atr.features.channels import LEVEL, channels
 from sonar_atr.features.pretrained import Backbone
 
-BATCH = 12
+_BATCH = 16
 _SLOTS = 32
 _LEAST_SHOWN = 0.6
 # Pretrained features cost ten times what the rest does, so each crop's are used several times.
-FRESH = 4
+_FRESH = 5
 _KEPT_CROPS = 1000
-PRE_GAMMA = 2.0
-PRE_GAIN = 0.3
+_MEAN_GREY = 0.3
 
 
 def inputs_of(images: Sequence[Array], backbone: Backbone | None) -> dict[str, Array]:
     """The network's input maps for levelled images of one size."""
     inputs = {"cells": np.stack([channels(image) for image in images])}
     if backbone:
-        grey = np.minimum(PRE_GAIN * (np.stack(images) / np.float32(LEVEL)) ** PRE_GAMMA, 1)
+        grey = np.minimum(_MEAN_GREY * (np.stack(images) / np.float32(LEVEL)) ** 2, 1)
         _, second, third = backbone.stages(grey)
         inputs |= {"stage2": np.sqrt(second), "stage3": np.sqrt(third)}
     return inputs
@@ -43,27 +41,20 @@ class Batches:
         self._kept: deque[dict[str, Array]] = deque(maxlen=_KEPT_CROPS)
 
     def draw(self, augmenter: Augmenter) -> tuple[dict[str, Array], Array]:
-        crops = [augmenter.crop() for _ in range(FRESH if self._backbone else BATCH)]
+        crops = [augmenter.crop() for _ in range(_FRESH if self._backbone else _BATCH)]
         batch = inputs_of([crop.image for crop in crops], self._backbone)
         batch["truth"] = np.stack([self._truth(crop) for crop in crops])
         if self._backbone:
-            for i in range(FRESH):
+            for i in range(_FRESH):
                 self._kept.append({name: np.float16(maps[i]) for name, maps in batch.items()})
-            old = self._rng.integers(len(self._kept), size=BATCH - FRESH)
-            chosen = [self._kept[i] for i in (*old, *range(-FRESH, 0))]
+            old = self._rng.integers(len(self._kept), size=_BATCH - _FRESH)
+            chosen = [self._kept[i] for i in (*old, *range(-_FRESH, 0))]
             batch = {name: np.stack([each[name] for each in chosen]) for name in batch}
         return batch, batch.pop("truth").astype(np.float32)
 
     def _truth(self, crop: Crop) -> Array:
-        side = augment.CROP
-        rows, ignored = (
-            [],
-            [
-                box
-                for box in crop.ignored
-                if box.overlap(OrientedBox(side / 2, side / 2, side, side, 0))
-            ],
-        )
+        side = len(crop.image)
+        rows, ignored = [], list(crop.ignored)
         for target in crop.targets:
             x, y, width, height = target.bbox
             left, top = max(x, 0), max(y, 0)

@@ -27,34 +27,30 @@ class Layer(NamedTuple):
 Convolve = Callable[[Layer, Any, Any, bool], Any]
 """Runs a layer on its source and `plus` maps (or None), with or without the relu."""
 
-FINE, MID, COARSE, HEAD = 48, 96, 96, 48
-DEEP = 0
+_NARROW, _WIDE = 48, 96
 
 
 def design(outputs: int, pretrained: bool) -> list[Layer]:
     """An encoder at 8, 16 and 32 px, and a decoder back to 8 px. It sees about 300 px."""
-    fine = [Layer("a0", "cells", FINE, 2)]
-    middle = [Layer("b0", "a2", MID, 2)]
+    fine = [Layer("a0", "cells", _NARROW, 2)]
+    middle = [Layer("b0", "a2", _WIDE, 2)]
     if pretrained:
-        fine = [Layer("a", "cells", FINE, 2), Layer("a0", "stage2", FINE, 1, "a")]
-        middle = [Layer("b", "a2", MID, 2), Layer("b0", "stage3", MID, 1, "b")]
+        fine = [Layer("a", "cells", _NARROW, 2), Layer("a0", "stage2", _NARROW, 1, "a")]
+        middle = [Layer("b", "a2", _WIDE, 2), Layer("b0", "stage3", _WIDE, 1, "b")]
     return [
         *fine,
-        *(
-            [Layer("a1", "a0", FINE, 3), Layer("a2", "a1", FINE, 3, "a0")]
-            if DEEP >= 0
-            else [Layer("a2", "a0", FINE, 3, "a0")]
-        ),
+        Layer("a1", "a0", _NARROW, 3),
+        Layer("a2", "a1", _NARROW, 3, "a0"),
         *middle,
-        Layer("b1", "b0", MID, 3),
-        Layer("b2", "b1", MID, 3, "b0"),
-        Layer("c0", "b2", COARSE, 2),
-        Layer("c1", "c0", COARSE, 3),
-        Layer("c2", "c1", COARSE, 3, "c0"),
-        Layer("b3", "c2", MID, 1, "b2", doubles=True),
-        Layer("b4", "b3", MID, 3, "b3"),
-        Layer("a3", "b4", FINE, 1, "a2", doubles=True),
-        Layer("a4", "a3", HEAD, 3 if DEEP > -2 else 1),
+        Layer("b1", "b0", _WIDE, 3),
+        Layer("b2", "b1", _WIDE, 3, "b0"),
+        Layer("c0", "b2", _WIDE, 2),
+        Layer("c1", "c0", _WIDE, 3),
+        Layer("c2", "c1", _WIDE, 3, "c0"),
+        Layer("b3", "c2", _WIDE, 1, "b2", doubles=True),
+        Layer("b4", "b3", _WIDE, 3, "b3"),
+        Layer("a3", "b4", _NARROW, 1, "a2", doubles=True),
+        Layer("a4", "a3", _NARROW, 3),
         Layer("out", "a4", outputs, 1),
     ]
 

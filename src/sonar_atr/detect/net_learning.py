@@ -23,16 +23,8 @@ from sonar_atr.detect.net_boxes import (
 )
 from sonar_atr.detect.net_layers import STRIDE, Layer, forward
 
-MUON = True
-RATE = 0.01
-ADAM_RATE = 0.003
-DECAY = 0.05
-AVERAGE = 0.99
-W_CLASS, W_BOX, W_ANGLE = 1.0, 1.0, 1.0
-SMOOTH = 0.05
-SIGMA = 6
-QUALITY = 0.0
-DROP = 0.0
+_MUON_RATE, _ADAM_RATE, _DECAY = 0.015, 0.003, 0.12
+_AVERAGED_STEPS = 100
 
 
 class Learner:
@@ -50,7 +42,7 @@ class Learner:
         """Learn from a batch at `pace` times the full rate. Returns while JAX still works on it."""
         self._loss.block_until_ready()  # Else batches would pile up in memory.
         self._steps += 1
-        rates = np.array([pace, min(max(1 - AVERAGE, 10 / self._steps), 1)], np.float32)
+        rates = np.array([pace, min(max(1 / _AVERAGED_STEPS, 10 / self._steps), 1)], np.float32)
         self._state, self._loss = _step(self._layers, self._state, inputs, truth, rates)
 
     def weights(self) -> dict[str, Array]:
@@ -96,7 +88,7 @@ def loss(maps: Any, truth: Any) -> Any:
     kind = truth[..., PRESENCE, None]
     inside = (abs(along) < length / 2 + STRIDE / 2) & (abs(across) < width / 2 + STRIDE / 2)
     ignored = (inside & (kind < 0)).any(axis=1)
-    spreads = (jnp.clip(side / SIGMA, STRIDE / 2, 2 * STRIDE) for side in (length, width))
+    spreads = (jnp.clip(side / 6, STRIDE / 2, 2 * STRIDE) for side in (length, width))
     distance = sum(
         (way / spread) ** 2 for way, spread in zip((along, across), spreads, strict=True)
     )
@@ -120,19 +112,14 @@ def loss(maps: Any, truth: Any) -> Any:
         for part in (AXIS, BOW)
     )
     angles = has_axis * (elongation + has_bow) * axis + has_bow * bow
-    labels = optax.smooth_labels(wanted[..., CLASSES], SMOOTH)
+    labels = optax.smooth_labels(wanted[..., CLASSES], 0.05)
     classes = optax.softmax_cross_entropy(said[..., CLASSES], labels)
-    votes = (weight * (W_CLASS * classes + W_BOX * boxes + W_ANGLE * angles)).sum()
+    votes = (weight * (classes + boxes + angles)).sum()
 
-    if QUALITY:
-        heat = heat * jax.lax.stop_gradient(jnp.exp(-QUALITY * errors[..., :2].sum(-1)))
     logit = said[..., PRESENCE]
     focus = (jax.nn.sigmoid(logit) - heat) ** 2 * (~ignored | (heat > 0.1))
     presence = (focus * optax.sigmoid_binary_cross_entropy(logit, heat)).sum()
-    return (W_PRESENCE * presence + votes) / jnp.maximum((kind > 0).sum(), n)
-
-
-W_PRESENCE = 1.0
+    return (presence + votes) / jnp.maximum((kind > 0).sum(), n)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -147,21 +134,10 @@ def _step(layers: tuple[Layer, ...], state: Any, inputs: Any, truth: Any, rates:
 
 
 def _optimiser(weights: Mapping[str, Any]) -> Any:
-    """Muon for the hidden kernels, where it needs far fewer steps than Adam; Adam for the rest."""
+    """Muon (Jordan et al. 2024) for the hidden kernels, and Adam for the rest."""
     hidden = {name: name.endswith(".kernel") and name != "out.kernel" for name in weights}
-    muon = optax.chain(
-        optax.contrib.scale_by_muon(
-            beta=0.9,
-            weight_dimension_numbers=lambda p: jax.tree.map(
-                lambda _: optax.contrib.MuonDimensionNumbers(), p
-            ),
-        ),
-        optax.add_decayed_weights(DECAY),
-        optax.scale(-RATE),
-    )
-    if not MUON:
-        muon = optax.adamw(RATE, b2=0.99, weight_decay=DECAY)
-    parts = optax.partition({True: muon, False: optax.adam(ADAM_RATE, b2=0.99)}, hidden)
+    muon = optax.contrib.muon(_MUON_RATE, beta=0.9, weight_decay=_DECAY)
+    parts = optax.partition({True: muon, False: optax.adam(_ADAM_RATE, b2=0.99)}, hidden)
     return optax.chain(optax.clip_by_global_norm(5.0), parts)
 
 

@@ -57,15 +57,18 @@ def size_px(target: Target) -> float:
     return max(target.box.length, target.box.width, 1.0)
 
 
-def working_scales(targets: Sequence[Target], typical_px: float) -> list[float]:
-    """The scale that makes the median target `typical_px` long, and any that others need."""
+def working_scales(targets: Sequence[Target]) -> list[float]:
+    """The scale that makes a typical target 48 to 64 px long, and any that others need."""
     by_class = defaultdict(list)
     for target in targets:
         by_class[target.label].append(size_px(target))
     spans = np.array([np.percentile(sizes, (10, 90)) for sizes in by_class.values()])
-    median = float(np.median([size_px(target) for target in targets]))
+    median = float(np.exp(np.mean([np.log(np.median(sizes)) for sizes in by_class.values()])))
+    large = float(np.percentile([size_px(target) for target in targets], 90))
+    # The finer scale is taken where the picture stays small and large targets still fit a crop.
+    scale = max(48 / median, min(64 / median, 0.6, 150 / large))
     # Enlarging adds time but no detail, so it is only for targets of a few cells.
-    scale = min(typical_px / median, float(np.clip(_SMALL_PX / median, 1, _MOST_ZOOM)))
+    scale = min(scale, float(np.clip(_SMALL_PX / median, 1, _MOST_ZOOM)))
     # A slightly finer scale costs less than a second one.
     scales = [min(float(np.clip(1.01 * SIZES_PX[0] / spans.min(), scale, 1.5 * scale)), _MOST_ZOOM)]
     while spans.min() * scales[-1] < SIZES_PX[0] and scales[-1] < _MOST_ZOOM / 2:
@@ -109,6 +112,13 @@ def filled(outline: Array, size: Sequence[int]) -> Array:
     """1 inside a polygon and 0 outside, as float32 of `size` = width, height."""
     mask = np.zeros((size[1], size[0]), np.float32)
     return cv2.fillPoly(mask, [np.int32((outline - 0.5) * 16)], (1,), shift=4)
+
+
+def swept(target: Target, reach: Array) -> Array:
+    """The convex outline of a target with a shadow that reaches by x, y `reach`."""
+    assert target.outline is not None
+    points = np.concatenate([target.outline, target.outline + reach], dtype=np.float32)
+    return cv2.convexHull(points).reshape(-1, 2)
 
 
 def axes(look_deg: float) -> Array:

@@ -13,9 +13,6 @@ LEVEL = 64
 """The value of a pixel of mean brightness in a levelled image."""
 
 _SURROUND_CELLS = 15
-HALF = False
-LOCAL = True
-SPREAD = False
 
 
 def levelled(image: Array, scale: float = 1.0) -> Array:
@@ -47,13 +44,8 @@ def channels(image: Array) -> Array:
     has_echo = np.float32(cells > 0)
     window = (_SURROUND_CELLS, _SURROUND_CELLS)
     surround = (cv2.blur(cells, window) + 0.01) / (cv2.blur(has_echo, window) + 0.01)
-    if not LOCAL:
-        surround = np.ones_like(surround)
     out = np.empty((rows, cols, CHANNELS), np.float32)
-    if HALF:
-        histograms = cell_histograms(quarters, CELL // 2, BINS, signed=True, spread=SPREAD)
-    else:
-        histograms = cell_histograms(pixels, CELL, BINS, signed=True, spread=SPREAD)
+    histograms = cell_histograms(pixels, CELL, BINS, signed=True)
     out[..., :BINS] = np.sqrt(histograms * (100 / surround)[..., None]) - has_echo[..., None]
     gain = 4 / surround
     for k in range(4):

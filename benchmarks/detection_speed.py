@@ -1,0 +1,52 @@
+"""One 320x480 frame, array in to boxes out, beside YOLO11n's network alone.
+
+    python benchmarks/detection_speed.py MODEL
+
+MODEL is a default detector trained on `tank`, such as `detection.py --models` leaves.
+"""
+
+import sys
+
+import cv2
+import numpy as np
+import onnxruntime
+import openvino
+from harness import DATA, PEERS, race, timed
+
+import sonar_atr
+from sonar_atr.core.threads import thread_count
+from sonar_atr.formats.labels import read_labels
+
+YOLO = PEERS / "yolo11n-480x320.onnx"
+
+
+def main():
+    model = sonar_atr.load(sys.argv[1])
+    images = [frame.load().image for frame in read_labels(DATA / "tank" / "test.json")[::14]]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    onnx = onnxruntime.InferenceSession(YOLO, options)
+    vino = openvino.Core().compile_model(
+        YOLO, "CPU", {"INFERENCE_PRECISION_HINT": "bf16", "PERFORMANCE_HINT": "LATENCY"}
+    )
+    batches = [np.tile(image / np.float32(255), (1, 3, 1, 1)) for image in images]
+    seconds = race(
+        {
+            "hog-net": lambda: [model.detect(image) for image in images],
+            "YOLO11n, ONNX Runtime": lambda: [onnx.run(None, {"images": x}) for x in batches],
+            "YOLO11n, OpenVINO bfloat16": lambda: [vino(x) for x in batches],
+        }
+    )
+    for name, total in seconds.items():
+        print(f"{name}: {total / len(images) * 1e3:.2f} ms, {total / seconds['hog-net']:.2f}x")
+
+    times = [timed(model.detect, image)[0] for image in images * 15]
+    median, tail = np.percentile(times, (50, 99)) * 1e3
+    print(f"hog-net: median {median:.2f} ms, 99th percentile {tail:.2f} ms")
+    sizes = [(320 + more, 480 - more) for more in range(-63, 64, 9)]
+    fresh = [timed(model.detect, cv2.resize(images[0], size))[0] for size in sizes]
+    print(f"hog-net: slowest of {len(sizes)} new frame sizes {max(fresh) * 1e3:.2f} ms")
+
+
+if __name__ == "__main__":
+    main()
