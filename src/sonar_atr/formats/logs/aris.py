@@ -8,7 +8,7 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.frames import PolarScan
 from sonar_atr.formats.logs.base import known_time
-from sonar_atr.formats.logs.framing import Framing, mark, records
+from sonar_atr.formats.logs.framing import Framing, Note, mark, records
 from sonar_atr.formats.logs.recorded_frames import RecordedFrames, Shot
 
 _HEADER_BYTES = 1024
@@ -25,7 +25,7 @@ _BEAM_FITS = {
 """By telephoto lens and beams: degrees = a u + b u^3 + c u^5, within 0.07 of the maker's tables."""
 _FREQUENCIES_HZ = {0: (1.1e6, 1.8e6), 1: (1.8e6, 3e6), 2: (0.7e6, 1.2e6)}
 """Low and high, by system type: ARIS 1800, 3000 and 1200."""
-_FIELDS = struct.Struct("<4xQ160x2d248x2I8xI8xfI4x3I")
+_FIELDS = struct.Struct("<4xQ140xf4xf8x2d248x2I8xI8xfI4x3I")
 _REORDERED = struct.Struct("<516xI")
 _CHANNEL_ORDER = (10, 2, 14, 6, 8, 0, 12, 4, 11, 3, 15, 7, 9, 1, 13, 5)
 _SIZE = struct.Struct("<436xI28xI")
@@ -57,15 +57,14 @@ class ArisLog(RecordedFrames):
         with self._opened() as file:
             for at, record in records(file, _FRAMING, place, self.note):
                 try:
-                    yield at, _decode(record)
+                    yield at, _decode(record, self.note)
                 except ValueError as error:
                     self.note(f"skipped a damaged frame at byte {at:,}: {error}")
 
 
-def _decode(record: memoryview) -> Shot:
-    time_us, lat, lon, mode, high, period_us, sound_speed, count, delay_us, lens, system = (
-        _FIELDS.unpack_from(record)
-    )
+def _decode(record: memoryview, note: Note) -> Shot:
+    time_us, platform_deg, compass_deg, lat, lon, *settings = _FIELDS.unpack_from(record)
+    mode, high, period_us, sound_speed, count, delay_us, lens, system = settings
     beams = _BEAMS[mode]
     samples = np.frombuffer(record, np.uint8, offset=_HEADER_BYTES).reshape(count, beams)
     if not _REORDERED.unpack_from(record)[0]:
@@ -73,6 +72,10 @@ def _decode(record: memoryview) -> Shot:
     # The header's own window fields are about 1% off.
     ranges_m = (delay_us + np.arange(count, dtype=float) * period_us) * 1e-6 * sound_speed / 2
     has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat != 0 or lon != 0)
+    heading_deg = platform_deg % 360 if 0 < abs(platform_deg) <= 360 else None
+    if has_fix and heading_deg is None and 0 < abs(compass_deg) <= 360:
+        heading_deg = compass_deg % 360
+        note("headings are from the sonar's magnetic compass: no declination is applied")
     time_s = known_time(time_us / 1e6)
     return Shot(
         PolarScan(samples[:, ::-1], ranges_m, _bearings_deg(bool(lens), beams)),  # Beam 0 is right.
@@ -81,6 +84,7 @@ def _decode(record: memoryview) -> Shot:
         frequency_hz=_FREQUENCIES_HZ.get(system, (None, None))[bool(high)],
         lat=lat if has_fix else None,
         lon=lon if has_fix else None,
+        heading_deg=heading_deg,
     )
 
 

@@ -100,6 +100,12 @@ def _projection_file(path: Path) -> str | None:
     return f"EPSG:{code}" if code else crs.to_wkt()
 
 
+def sidecars(path: Path) -> list[Path]:
+    """The files beside a TIFF that place it on the earth."""
+    suffixes = (".tfw", ".prj") if path.suffix.lower() in (".tif", ".tiff") else ()
+    return [file for suffix in suffixes if (file := _beside(path, suffix))]
+
+
 def _beside(path: Path, suffix: str) -> Path | None:
     files = (path.with_suffix(spelling) for spelling in (suffix, suffix.upper()))
     return next((file for file in files if file.is_file()), None)

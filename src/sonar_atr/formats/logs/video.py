@@ -72,7 +72,8 @@ class VideoLog(FrameLog):
         # FFmpeg and OpenCV would each print their own account of a damaged file.
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-        capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
+        name: Any = os.fsencode(self.path.absolute())  # OpenCV crashes on text that is not UTF-8.
+        capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)
         cv2.utils.logging.setLogLevel(level)
         try:
             if not capture.isOpened():

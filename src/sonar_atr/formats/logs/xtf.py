@@ -1,13 +1,12 @@
 """XTF side-scan and synthetic-aperture logs."""
 
-import math
 import struct
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
@@ -19,11 +18,18 @@ from sonar_atr.formats.logs.ping_records import Layout, Trace
 from sonar_atr.formats.logs.side_scan import Run, SideScanLog
 from sonar_atr.formats.logs.sonar_fields import MAX_RANGE_M, floats, view_rows, weighted
 from sonar_atr.formats.logs.xtf_navigation import navigation
+from sonar_atr.formats.logs.xtf_packets import NavigationPackets
+from sonar_atr.formats.logs.xtf_samples import (
+    IBM_FLOAT,
+    in_slant_range,
+    is_port_near_first,
+    ranges,
+    stored_samples,
+)
 
 MAX_CHANNELS = 126
 _MAX_LAYOUTS = 1024
 _SIDES: dict[int, Side] = {1: "port", 2: "starboard"}
-_IBM_FLOAT = ">u4"  # A mark only: the bytes are little-endian like all others.
 _START = struct.Struct("<2xBxH4xI")
 _CHANNEL_START = struct.Struct("<H24xH14xI")
 
@@ -59,8 +65,9 @@ class XtfLog(SideScanLog):
 
     @staticmethod
     def recognises(start: bytes) -> bool:
-        # JSON also starts with 0x7B, but holds no zero bytes.
-        return len(start) >= 170 and start[0] == xtf.FILE_FORMAT and start[165] == start[167] == 0
+        # JSON also starts with 0x7B, but has letters where the small code of the units lies.
+        is_small = len(start) >= 170 and start[164] < 9 and start[165] == start[167] == 0
+        return is_small and start[0] == xtf.FILE_FORMAT
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -80,8 +87,9 @@ class XtfLog(SideScanLog):
         self._channels = _channel_table(table, count)
         if not any(channel.side for channel in self._channels):
             raise FileError(path, "this XTF log has no side-scan channel (port or starboard)")
-        if (table["correction"][: len(self._channels)] == xtf.GROUND_RANGE).all():
-            self.note("already corrected for slant range: positions near the track may be off")
+        is_side = np.isin(table["type"], list(_SIDES))
+        corrections = table["correction"][is_side]
+        self._in_ground_range = bool(corrections[0] == xtf.GROUND_RANGE)
         self._layouts: dict[int, list[_KnownLayout]] = {}
         self._port_far_first: bool | None = None
         self._lowest_number = self._numbering(start)
@@ -109,11 +117,11 @@ class XtfLog(SideScanLog):
     def _is_port_far_first(self, run: Run) -> bool:
         """Nearly every writer stores port far to near. The first pings show one that does not."""
         sides = {
-            trace.side: _stored(rows[:: max(len(rows) // 16, 1)].copy(), trace)
+            trace.side: stored_samples(rows[:: max(len(rows) // 16, 1)].copy(), trace)
             for layout, rows in run.parts
             for trace in layout.traces
         }
-        if len(sides) == 2 and _is_port_near_first(sides["port"], sides["starboard"]):
+        if len(sides) == 2 and is_port_near_first(sides["port"], sides["starboard"]):
             self.note("port is stored near to far, which is unusual: read that way")
             return False
         return True
@@ -177,14 +185,29 @@ class XtfLog(SideScanLog):
 
     def _swath(self, rows: Array, trace: Trace) -> Swath:
         header = view_rows(rows, trace.header_at, xtf.PING_CHANNEL)[:, 0]
-        speed = floats(view_rows(rows, 0, xtf.PING)[:, 0]["sound_speed"], 650, 1700)
-        start_m, range_m = _ranges(header, speed)
+        ping = view_rows(rows, 0, xtf.PING)[:, 0]
+        start_m, range_m = ranges(header, floats(ping["sound_speed"], 650, 1700))
         mirror = trace.side == "port" and bool(self._port_far_first)
-        samples = weighted(_stored(rows, trace), header["weight"], mirror=mirror)
-        return Swath(trace.side, trace.frequency_hz, samples, start_m, range_m)
+        samples = weighted(stored_samples(rows, trace), header["weight"], mirror=mirror)
+        swath = Swath(trace.side, trace.frequency_hz, samples, start_m, range_m)
+        if not self._in_ground_range:
+            return swath
+        self.note("stored in ground range: read back into slant range by the logged altitude")
+        ground_m = floats(header["ground_range"], 0.01, MAX_RANGE_M)
+        return in_slant_range(swath, ground_m, floats(ping["altitude"], 0, 12_000))
 
     def _navigation(self, heads: Array) -> Navigation:
-        return navigation(view_rows(heads, 0, xtf.PING)[:, 0], self._in_degrees, self.note)
+        head = view_rows(heads, 0, xtf.PING)[:, 0]
+        found = navigation(head, self._in_degrees, self.note)
+        if np.isfinite(found.x).any():
+            return found
+        return navigation(self._packets.fill(head), self._in_degrees, self.note)
+
+    @cached_property
+    def _packets(self) -> NavigationPackets:
+        with self._opened() as file:
+            packets = records(file, self._framing, self._first_byte, self.note)
+            return NavigationPackets(packets, self._in_degrees)
 
 
 def _channel_table(table: Array, count: int) -> list[_Channel]:
@@ -198,7 +221,7 @@ def _channel_table(table: Array, count: int) -> list[_Channel]:
             break
         if entry["type"] == xtf.BATHYMETRY or size not in (1, 2, 4):
             continue
-        encoding = {(4, 1): _IBM_FLOAT, (4, 5): "<f4"}.get((size, code), f"<u{size}")
+        encoding = {(4, 1): IBM_FLOAT, (4, 5): "<f4"}.get((size, code), f"<u{size}")
         band = sum(channel.side == side for channel in channels)
         frequency = float(entry["frequency"])
         channels.append(_Channel(band, side, frequency, encoding, int(entry["legacy_samples"])))
@@ -210,63 +233,3 @@ def _hertz(frequency: float) -> float | None:
     if not 0 < frequency < 1e8:
         return None
     return frequency * 1000.0 if frequency < 5000 else float(frequency)
-
-
-def _stored(rows: Array, trace: Trace) -> Array:
-    samples = view_rows(rows, trace.samples_at, trace.encoding, trace.samples)
-    if trace.encoding == _IBM_FLOAT:
-        samples = _from_ibm(samples.view("<u4"))
-    if samples.dtype.kind != "f":
-        return samples
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.where(np.abs(samples) < 1e24, samples, 0), np.float32)
-
-
-def _from_ibm(words: Array) -> Array:
-    """IBM floats: a sign, a power of 16 in excess 64, and a 24-bit fraction."""
-    size = np.ldexp((words & 0xFFFFFF).astype(float), 4 * (words >> 24 & 127).astype(int) - 280)
-    return np.asarray(np.where(words >> 31, -size, size))
-
-
-def _ranges(header: Array, sound_speed: Array) -> tuple[Array, Array]:
-    """Where each ping's samples start and end. Writers log the sound speed or half of it."""
-    half_speed = np.where(sound_speed > 1000, sound_speed / 2, sound_speed)
-    half_speed[np.isnan(half_speed)] = 750
-    stated = floats(header["slant_range"], 0.01, MAX_RANGE_M)
-    window = floats(header["duration"], 1e-5, 60) * half_speed
-    start = np.zeros(len(header))
-    far = np.where(np.isnan(stated), window, stated)
-    if header["delay"].view("<u4").any():
-        start = floats(header["delay"], 0, 60) * half_speed
-        start[np.isnan(start)] = 0
-        # After a delay, some writers state the far range and some the window's length.
-        is_length = np.isnan(stated) | (abs(stated - window) < abs(stated - window - start))
-        far = np.where(is_length, start + far, far)
-        start[start >= far] = 0
-    return start, far
-
-
-def _is_port_near_first(port: Array, starboard: Array) -> bool:
-    """Whether port, as stored, clearly has starboard's profile rather than its mirror image.
-
-    Both sides start with the dark water column and fade alike with range.
-    """
-    count, samples = port.shape
-    if count < 16 or port.shape != starboard.shape or samples < 128:
-        return False
-    bins = np.array(
-        [
-            cv2.resize(side.astype(np.float32), (64, count), interpolation=cv2.INTER_AREA)
-            for side in (port, starboard)
-        ],
-        float,
-    )
-    bins.sort(axis=1)
-    profiles = bins[:, count // 2]  # The median ping, so that no target counts.
-    levels = profiles.sum(axis=1) / 64
-    first, second = profiles - levels[:, None]
-    spreads = math.sqrt(first @ first), math.sqrt(second @ second)
-    if not (np.abs(levels) * 8 / 5 < spreads).all():  # Too flat to tell.
-        return False
-    as_stored, mirrored = np.array([first, first[::-1]]) @ second / math.prod(spreads)
-    return bool(as_stored > 0.9 and mirrored < 0.4)

@@ -1,5 +1,7 @@
 """The fields of Triton's eXtended Triton Format (XTF) that side-scan needs."""
 
+import numpy as np
+
 from sonar_atr.formats.logs.sonar_fields import fields
 
 FILE_FORMAT = 0x7B
@@ -61,12 +63,33 @@ PING_CHANNEL = fields(
     64,
     number=("<u2", 0),
     slant_range=("<f4", 4),
+    ground_range=("<f4", 8),
     delay=("<f4", 12),
     duration=("<f4", 16),
     frequency=("<u2", 26),
     samples=("<u4", 42),
     weight=("<i2", 58),
 )
+
+PACKET_BYTES = 64
+
+
+def _packet(date_at: int, ticks: str, **values: tuple[str, int]) -> np.dtype[np.void]:
+    """A packet with a date and time, which end in `ticks` of a second."""
+    parts = ("month", "day", "hour", "minute", "second")
+    clock = {name: ("u1", at) for at, name in enumerate(parts, date_at + 2)}
+    return fields(
+        PACKET_BYTES, year=("<u2", date_at), ticks=(ticks, date_at + 7), **clock, **values
+    )
+
+
+PACKETS = {
+    42: (_packet(14, "<u4", y=("<f8", 33), x=("<f8", 41)), 1_000_000),
+    107: (_packet(14, "<u2", y=("<f8", 23), x=("<f8", 31), heading=("<f4", 59)), 10_000),
+    84: (_packet(14, "<u4", heading=("<f4", 33)), 1_000_000),
+    3: (_packet(54, "<u2", heading=("<f4", 50)), 1000),
+}
+"""Navigation, raw position, gyro and attitude packets: the layout, and its ticks a second."""
 
 
 def header_bytes(channels: int) -> int:

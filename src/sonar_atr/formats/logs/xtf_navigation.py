@@ -12,7 +12,7 @@ _METRES_A_DEGREE = 111_195
 
 def navigation(head: Array, in_degrees: bool, note: Note) -> Navigation:
     """The sensor's values, or the ship's where the sensor has none."""
-    sensor, ship = _position(head["x"], head["y"]), _position(head["ship_x"], head["ship_y"])
+    sensor, ship = position_of(head["x"], head["y"]), position_of(head["ship_x"], head["ship_y"])
     layback_m = floats(head["layback"], -2e4, 2e4)
     position = np.where(np.isnan(sensor), ship, sensor)
     too_large = (np.abs(position) > 360).any(axis=0)
@@ -32,7 +32,7 @@ def navigation(head: Array, in_degrees: bool, note: Note) -> Navigation:
         heading_deg[(head[name].view("<u4") == 0) & np.isfinite(position[0])] = 0
     knots, ship_knots = floats(head["knots"], 0, 100), floats(head["ship_knots"], 0, 100)
     return Navigation(
-        time_s=_times(head),
+        time_s=times_of(head, "hundredths", 100),
         x=position[0],
         y=position[1],
         heading_deg=heading_deg % 360,
@@ -44,7 +44,7 @@ def navigation(head: Array, in_degrees: bool, note: Note) -> Navigation:
     )
 
 
-def _position(x: Array, y: Array) -> Array:
+def position_of(x: Array, y: Array) -> Array:
     """(2, n) x and y; NaN where both are 0 or either is impossible."""
     position = np.array([x, y])
     with np.errstate(invalid="ignore"):
@@ -67,13 +67,14 @@ def _is_apart(sensor: Array, ship: Array, layback_m: Array, in_degrees: bool) ->
     return bool(2 * is_apart.sum() > np.isfinite(apart_m).sum())
 
 
-def _times(head: Array) -> Array:
-    year, month, day, hour, minute, second, hundredths = (
+def times_of(head: Array, fraction: str, ticks_a_second: int) -> Array:
+    """Seconds since 1970; NaN for an impossible date. `fraction` names the field of ticks."""
+    year, month, day, hour, minute, second, ticks = (
         head[name].astype(np.int64)
-        for name in ("year", "month", "day", "hour", "minute", "second", "hundredths")
+        for name in ("year", "month", "day", "hour", "minute", "second", fraction)
     )
     days = ((year - 1970) * 12 + month - 1).astype("M8[M]").astype("M8[D]").astype(float) + day - 1
     valid = (year >= 1970) & (year < 2200) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
-    valid &= (hour < 24) & (minute < 60) & (second <= 60) & (hundredths <= 100)
-    seconds = days * 86_400 + hour * 3600 + minute * 60 + second + hundredths / 100
+    valid &= (hour < 24) & (minute < 60) & (second <= 60) & (ticks <= ticks_a_second)
+    seconds = days * 86_400 + hour * 3600 + minute * 60 + second + ticks / ticks_a_second
     return np.where(valid, seconds, np.nan)
