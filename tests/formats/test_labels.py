@@ -1,5 +1,4 @@
 import json
-import math
 import unicodedata
 from dataclasses import astuple, replace
 
@@ -7,13 +6,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from label_files import (
+    BOW,
+    BOX,
+    HULL,
+    IMAGE,
+    LINE,
+    PNG,
+    coco,
+    labelme,
+    only_target,
+    put,
+    voc,
+    voc_box,
+    yolo_line,
+)
 
 from sonar_atr.core.boxes import OrientedBox, upright_box
-from sonar_atr.core.errors import FileError
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Fan, Geometry
 from sonar_atr.core.targets import LabelledFrame, Target
-from sonar_atr.formats.images import encode_image
 from sonar_atr.formats.labels import (
     holds_labels,
     read_labels,
@@ -22,63 +34,6 @@ from sonar_atr.formats.labels import (
     write_yolo_obb,
 )
 
-IMAGE = np.random.default_rng(0).integers(0, 256, (100, 200), dtype=np.uint8)
-PNG = encode_image(IMAGE, "png")
-HULL = OrientedBox(100, 50, 60, 20, 240)
-BOW = HULL.corners[:2].mean(axis=0)
-
-
-def put(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        text = json.dumps(content) if isinstance(content, dict) else content
-        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return folder
-
-
-def coco(*notes, name="a.png", label="hull", **image):
-    return {
-        "images": [{"id": 7, "file_name": name, "width": 200, "height": 100} | image],
-        "categories": [
-            {"id": 1, "name": label, "keypoints": ["stern", "bow"]},
-            {"id": 2, "name": "bow", "supercategory": "bow"},
-        ],
-        "annotations": [{"image_id": 7, "category_id": 1} | note for note in notes],
-    }
-
-
-def voc(*objects, name="a.png"):
-    head = f"<filename>{name}</filename><size><width>0</width></size>"
-    return f"<annotation>{head}{''.join(objects)}</annotation>"
-
-
-def voc_box(label, *span, more=""):
-    sides = "".join(
-        f"<{t}>{v}</{t}>" for t, v in zip(["xmin", "ymin", "xmax", "ymax"], span, strict=True)
-    )
-    return f"<object><name>{label}</name><bndbox>{sides}</bndbox>{more}</object>"
-
-
-def labelme(*shapes, name="a.png"):
-    drawn = [
-        {"label": label, "shape_type": kind, "points": np.array(points).tolist()}
-        for label, kind, points in shapes
-    ]
-    return {"imagePath": name, "imageWidth": 200, "imageHeight": 100, "shapes": drawn}
-
-
-def yolo_line(number, points):
-    return f"{number} " + " ".join(map(str, (np.array(points) / (200, 100)).flat))
-
-
-def only_target(path):
-    (frame,) = read_labels(path)
-    (target,) = frame.targets
-    return target
-
-
-BOX = {"bbox": [20, 30, 60, 20]}
-LINE = "0 0.25 0.4 0.3 0.2"
 LAYOUTS = {
     "coco": {"a.png": PNG, "l.json": coco(BOX)},
     "coco with the box as a polygon": {
@@ -273,110 +228,6 @@ def test_overhanging_labels_are_clipped(tmp_path):
     assert astuple(hull.box) == pytest.approx((180, 50, 40, 20, 90), abs=1e-3)
     assert hull.bbox == pytest.approx((160, 40, 40, 20), abs=1e-3)
     assert rock.bbox == (0, 0, 10, 20)
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        (
-            {"l.json": coco({"bbox": [200, 30, 60, 20]})},
-            r"l\.json: a\.png: the 'hull' at \(230, 40\) lies wholly outside",
-        ),
-        ({"l.json": coco({"segmentation": [[-30, 10, 10, -30, -30, -30]]})}, "wholly outside"),
-        ({"l.json": coco({"bbox": [20, 30, 0, 20]})}, "has no area"),
-        ({"l.json": coco({"bbox": [20, 30, math.nan, 20]})}, "expected x, y numbers"),
-        ({"l.json": coco({})}, "'bbox' is missing"),
-        ({"l.json": coco(BOX, label=" ")}, r"l\.json: a\.png: a class has an empty name"),
-        ({"l.json": coco(BOX | {"category_id": 9})}, "category_id 9"),
-        ({"l.json": coco(BOX, name="gone.png")}, r"gone\.png: no such file"),
-        ({"l.json": coco(BOX, width=400)}, "labelled at 400x100 but is 200x100"),
-        ({"l.json": coco(BOX, resolution_m=-1)}, "resolution_m cannot be -1"),
-        ({"l.json": coco(BOX), "a.png": "text"}, r"a\.png: not a PNG"),
-        (
-            {"l.json": coco(BOX), "m.json": coco(BOX)},
-            r"several sets of labels \(l\.json, m\.json\)",
-        ),
-        ({"l.json": coco(BOX, {"category_id": 2, "bbox": [150, 80, 2, 2]})}, "lies on no object"),
-        ({"l.json": '{"images": ['}, r"l\.json: not valid JSON"),
-        ({"l.json": "[" * 200_000}, "nested too deeply"),
-        ({"a.xml": "<annotation>"}, r"a\.xml: not valid XML"),
-        ({"a.xml": voc("<object><name>x</name></object>")}, "no <xmin>"),
-        ({"b.xml": voc(name="b.png")}, r"its image b\.png"),
-        ({"a.txt": f"{LINE}\n0 50 40 60 20"}, r"a\.txt: line 2: 60 lies outside"),
-        ({"a.txt": "0 0,25 0,4 0,3 0,2"}, "line 1: expected x, y numbers"),
-        ({"a.txt": "0 0.5 0.5 -0.1 0.1"}, "negative size"),
-        ({"a.txt": f"{LINE} 0.9"}, "found 6 value"),
-        ({"a.txt": "1" + LINE[1:], "classes.txt": "hull"}, "class 1 is not among the 1"),
-        ({"a.txt": "1" + LINE[1:], "classes.txt": "hull\n\nrock"}, "empty name"),
-        ({"a.txt": LINE, "classes.txt": "épave".encode("cp1252")}, r"classes\.txt: not UTF-8"),
-        ({"a.txt": LINE, "a.jpg": PNG}, "could belong to"),
-        ({"a.txt": LINE, "data.yaml": "names: [a]\ntrain: gone"}, "gone does not exist"),
-        (
-            {"images/a.png": PNG, "labels/a.txt": LINE, "labels/b.txt": LINE},
-            r"b\.txt: its image b ",
-        ),
-        ({}, "holds no COCO"),
-    ],
-)
-def test_faults_name_the_file_and_the_cause(tmp_path, files, message):
-    with pytest.raises(FileError, match=message):
-        read_labels(put(tmp_path, {"a.png": PNG} | files))
-
-
-JSON = st.recursive(
-    st.none() | st.floats() | st.integers() | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=6) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
-    ),
-    max_leaves=8,
-)
-
-
-@given(
-    st.sampled_from(
-        [
-            "bbox",
-            "segmentation",
-            "keypoints",
-            "oriented_box",
-            "attributes",
-            "file_name",
-            "width",
-            "fan",
-            "frame",
-            "ignored",
-            "id",
-        ]
-    ),
-    JSON,
-)
-def test_any_value_gives_labels_or_a_clear_error(tmp_path, key, value):
-    put(tmp_path, {"a.png": PNG, "l.json": coco(BOX | {key: value}, **{key: value})})
-    try:
-        target = only_target(tmp_path)
-    except FileError:
-        return
-    assert np.isfinite(target.corners).all()
-
-
-def test_classes_that_differ_only_in_case_get_a_warning(tmp_path, caplog):
-    boxes = voc_box("hull", 20, 30, 80, 50), voc_box("Hull", 90, 30, 150, 50)
-    read_labels(put(tmp_path, {"a.png": PNG, "a.xml": voc(*boxes)}))
-    assert "'Hull' and 'hull' count as two classes" in caplog.text
-
-
-def test_class_folders_hold_no_labels(tmp_path):
-    put(
-        tmp_path,
-        {
-            "rock/a.png": PNG,
-            "mine/b.png": PNG,
-            "README.txt": "hello",
-            "info.json": {"a": 1},
-            "classes.txt": "rock\nmine",
-        },
-    )
-    assert not holds_labels(tmp_path)
 
 
 def test_coco_may_name_a_frame_of_a_log(tmp_path):

@@ -104,3 +104,14 @@ def test_scrambled_tables_read_or_fail_clearly(read, edits):
         return
     assert (np.diff(track.time_s) > 0).all()
     assert (np.abs(track.y) <= 90).all()
+
+
+@pytest.mark.parametrize("heading", ["Time (local)", "time [UTC+2]"])
+def test_local_times_are_not_taken_for_utc(tmp_path, heading):
+    path = tmp_path / "nav.csv"
+    rows = heading + ",lat,lon\n2024-05-21 16:30:00{0},48,-68\n2024-05-21 16:30:01{0},48,-68"
+    path.write_text(rows.format(""))
+    with pytest.raises(FileError, match="is not in UTC"):
+        read_navigation(path)
+    path.write_text(rows.format("+02:00"))
+    assert read_navigation(path).time_s[0] == 1_716_301_800

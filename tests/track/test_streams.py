@@ -198,6 +198,13 @@ def test_poses_are_interpolated_across_north_but_not_across_gaps(tmp_path):
     assert [table.at(time_s) for time_s in (-1, 30, 61)] == [None] * 3
 
 
+@pytest.mark.parametrize(("unit", "second"), [("ms", 1000), ("\u00b5s", 1_000_000)])
+def test_pose_times_have_units(tmp_path, unit, second):
+    rows = f"time ({unit}),north,east,heading\n0,0,0,0\n{second},4,0,0"
+    (tmp_path / "poses.csv").write_text(rows, encoding="utf-8")
+    assert PoseTable(tmp_path / "poses.csv").at(0.5).north_m == pytest.approx(2)
+
+
 def test_wrong_inputs_say_what_to_do(model, folder, tmp_path, caplog):
     with pytest.raises(UsageError, match="--sequence"):
         next(track_lines(folder, model))

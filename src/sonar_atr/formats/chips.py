@@ -32,6 +32,8 @@ def read_chips(folder: PathLike) -> ChipSet:
     classes = [entry for entry in entries if entry.is_dir()]
     if not classes:
         raise FileError(folder, "holds no class folders: put chips in one folder a class")
+    if folded(classes[0].name) == "images" and len(classes) == 1:
+        raise FileError(folder, "holds images, but neither class folders nor labels that are read")
     skipped = [
         entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES and entry.is_file()
     ]

@@ -79,7 +79,7 @@ def read_navigation(path: PathLike) -> Navigation:
         y=y[rows],
         heading_deg=optional("heading") % 360,
         altitude_m=np.where(altitude_m > 0, altitude_m, np.nan),
-        speed_m_s=optional("speed"),
+        speed_m_s=np.full(len(rows), np.nan),
         layback_m=optional("layback"),
         in_degrees=in_degrees,
         at_towfish=re.search("fish|sensor", across.heading, re.IGNORECASE) is not None,

@@ -19,9 +19,10 @@ MAX_TITLE_ROWS = 100
 _SEPARATORS = ",;\t| "
 _BLANKS = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _UNITS = {
-    **dict.fromkeys(["", "m", "metres", "meters", "deg", "degrees", "dd", "s", "sec", "ms"], 1.0),
-    **dict.fromkeys(["seconds", "us", "ns", "utc", "gmt", "z", "wgs84", "true", "utm"], 1.0),
+    **dict.fromkeys(["", "m", "metres", "meters", "deg", "degrees", "dd", "s", "sec"], 1.0),
+    **dict.fromkeys(["seconds", "utc", "gmt", "z", "wgs84", "true", "utm"], 1.0),
     **{"ft": 0.3048, "feet": 0.3048, "cm": 0.01, "mm": 0.001, "km": 1000.0},
+    **{"ms": 1e-3, "us": 1e-6, "ns": 1e-9},
     **dict.fromkeys(["rad", "radians"], math.degrees(1)),
 }
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
@@ -29,7 +30,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 
 @dataclass(frozen=True)
 class Column:
-    """The cells under one heading; blanks are ''. `scale` takes its unit to metres or degrees."""
+    """The cells under one heading; blanks are ''. `scale` takes its unit to m, s or degrees."""
 
     path: Path
     heading: str
@@ -55,7 +56,7 @@ class Column:
         return values
 
     def numbers(self) -> Array:
-        """The column in metres or degrees, with either decimal mark and any digit grouping."""
+        """The column in m, s or degrees, with either decimal mark and any digit grouping."""
         grouping = re.compile(f"[{self._grouping_mark()}\\s'\u2019](?=\\d{{3}}(?!\\d))")
 
         def number(cell: str) -> float:
@@ -120,7 +121,7 @@ def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _plain(heading: str) -> str:
-    return re.sub("[^a-z0-9]", "", heading.casefold())
+    return re.sub("[^a-z0-9]", "", heading.casefold().replace("\u03bc", "u"))
 
 
 def _places(

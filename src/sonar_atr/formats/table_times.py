@@ -11,6 +11,7 @@ from sonar_atr.formats.table import Column
 
 _NUMBER = re.compile(r"[-+]?[\d.,' \u00a0\u202f]+([eE][-+]?\d+)?")
 _SHORT_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2\d\d")
+_LOCAL = re.compile(r"local|(UTC|GMT)\s*[-+]\s*0*[1-9]", re.IGNORECASE)
 _NO_DATE = datetime(1, 1, 1)
 _EARLIEST_S, _LATEST_S = 1e8, 5e9
 _WANTED = "a date with a time of day: write it as 2024-05-31T14:30:00Z"
@@ -21,7 +22,7 @@ def holds_numbers(column: Column) -> bool:
 
 
 def utc_seconds(times: Column, dates: Column | None = None) -> Array:
-    """Seconds since 1970, NaN for blanks. A time that names no zone is taken as UTC.
+    """Seconds since 1970, NaN for blanks. A time is UTC unless it or its heading differs.
 
     Numbers count seconds, milliseconds, microseconds or nanoseconds since 1970.
     """
@@ -40,7 +41,9 @@ def utc_seconds(times: Column, dates: Column | None = None) -> Array:
             times, cells=[f"{day} {time}" if day and time else "" for day, time in pairs]
         )
     day_first = _is_day_first(times)
-    return times.parsed(lambda cell: _moment(cell, day_first), _WANTED)
+    is_local = _LOCAL.search(times.heading) is not None
+    wanted = "in UTC: add the offset, as in 2024-05-31T14:30:00+02:00" if is_local else _WANTED
+    return times.parsed(lambda cell: _moment(cell, day_first, is_local), wanted)
 
 
 def _is_day_first(times: Column) -> bool:
@@ -58,7 +61,7 @@ def _is_day_first(times: Column) -> bool:
     return True in orders
 
 
-def _moment(cell: str, day_first: bool) -> float:
+def _moment(cell: str, day_first: bool, is_local: bool) -> float:
     if not re.search(r"\d[:T]\d", cell):
         raise ValueError("no time of day")
     try:
@@ -70,8 +73,8 @@ def _moment(cell: str, day_first: bool) -> float:
         # dateutil reads "UTC+2" as POSIX does, two hours behind.
         cell = re.sub(r"(UTC|GMT)\s*(?=[-+])", "", cell)
         moment = parser.parse(cell, default=_NO_DATE, dayfirst=day_first, tzinfos=_offset_s)
-    if moment.year == _NO_DATE.year:
-        raise ValueError("no date")
+    if moment.year == _NO_DATE.year or (is_local and not moment.tzinfo):
+        raise ValueError("no date, or no zone")
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,12 @@ from sonar_atr.formats.labels.voc import read_voc
 
 _FORMATS = ("COCO", "LabelMe", "Pascal VOC", "YOLO")
 _NAMES = ", ".join(_FORMATS[:-1]) + " or " + _FORMATS[-1]
+_SIGNS = {
+    ".json": rb'"(images|annotations|categories|shapes)"',
+    ".xml": rb"<annotation",
+    ".txt": rb"([\d.]{1,30}[\s,;]{1,9}){3}[\d.]",
+}
+"""What shows a file to be meant as labels, even if it is damaged."""
 
 
 def read_labels(path: PathLike, *, split: yolo.Split = "train") -> list[LabelledFrame]:
@@ -57,7 +64,16 @@ def holds_labels(path: PathLike) -> bool:
     if not path.is_dir():
         return True
     files, images = _contents(path)
-    return any(_recognise(file, images) for file in files) or any(map(yolo.is_data_yaml, files))
+    return any(
+        _recognise(file, images)
+        for file in files
+        if file.suffix.lower() != ".txt" or _has_sign(file)
+    ) or any(map(yolo.is_data_yaml, files))
+
+
+def _has_sign(path: Path) -> bool:
+    text = read_bytes(path).replace(b"\0", b"")  # As good as decoding, for UTF-16.
+    return re.search(_SIGNS[path.suffix.lower()], text) is not None
 
 
 def _read_file(path: Path, split: yolo.Split) -> list[LabelledSource]:
@@ -66,7 +82,7 @@ def _read_file(path: Path, split: yolo.Split) -> list[LabelledSource]:
     if yolo.is_name_list(path):
         return _read_folder(path.parent, split)
     images = ImageFolder(path.parent, [])
-    found = _recognise(path, images)
+    found = _parsed(path, images)
     if found is None:
         raise FileError(path, f"not a {_NAMES} label file")
     return _read(found[0], {path: found[1]}, images)
@@ -108,6 +124,16 @@ def _contents(folder: Path) -> tuple[list[Path], ImageFolder]:
 
 
 def _recognise(path: Path, images: ImageFolder) -> tuple[str, Any] | None:
+    """As `_parsed`, for a file found in a folder, where a malformed one may be a stray."""
+    try:
+        return _parsed(path, images)
+    except FileError:
+        if _has_sign(path) or (images.namesakes(path) and read_bytes(path).strip()):
+            raise
+        return None
+
+
+def _parsed(path: Path, images: ImageFolder) -> tuple[str, Any] | None:
     """A label file's format and parsed content; None for any other file."""
     suffix = path.suffix.lower()
     with blaming(path):

@@ -39,7 +39,10 @@ def is_name_list(path: Path) -> bool:
 
 
 def is_data_yaml(path: Path) -> bool:
-    return path.suffix.lower() in YAML_SUFFIXES and "names" in _read_yaml(path)
+    if path.suffix.lower() not in YAML_SUFFIXES:
+        return False
+    # Another program's settings need not be YAML that we can read.
+    return b"names" in read_bytes(path).replace(b"\0", b"") and "names" in _read_yaml(path)
 
 
 def read_yolo(
