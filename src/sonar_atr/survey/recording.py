@@ -25,14 +25,15 @@ def enrol(store: Store, paths: Sequence[Path]) -> list[int]:
         beside = dict(connection.execute("SELECT relative, path FROM files"))
         names = {name for (name,) in connection.execute("SELECT name FROM files")}
         for path in paths:
-            whole = relative = _text(path.resolve())
+            real = os.path.realpath(path)
+            whole = relative = _stored(real)
             with suppress(ValueError):  # No relative path leads to another drive.
-                relative = os.path.relpath(whole, folder)
-            if whole not in known and relative in beside and not Path(beside[relative]).exists():
+                relative = _stored(os.path.relpath(real, folder))
+            if whole not in known and relative in beside and _is_gone(beside[relative]):
                 known[whole] = known.pop(beside[relative])  # It moved together with the scan.
                 connection.execute("UPDATE files SET path = ? WHERE id = ?", (whole, known[whole]))
             if whole not in known:
-                choices = (_text(path), whole, f"{whole} ({len(names)})")
+                choices = (_text(path), _text(real), f"{_text(real)} ({len(names)})")
                 name = next(choice for choice in choices if choice not in names)
                 names.add(name)
                 known[whole] = connection.execute(
@@ -40,12 +41,17 @@ def enrol(store: Store, paths: Sequence[Path]) -> list[int]:
                     (name, whole, relative),
                 ).lastrowid
             ids.append(known[whole])
+    return ids
+
+
+def forget_gone_failures(store: Store) -> None:
+    """So that a mistyped or deleted file is not reported for ever."""
+    with store.database.transaction(write=True) as connection:
         for file_id, path in connection.execute(
             "SELECT id, path FROM files WHERE error NOT NULL"
         ).fetchall():
-            if not Path(path).exists():  # A mistyped or deleted file is not reported for ever.
+            if _is_gone(path):
                 connection.execute("UPDATE files SET error = NULL WHERE id = ?", [file_id])
-    return ids
 
 
 def is_recorded(store: Store, file_id: int, stamp: str, recipe: dict[str, Any]) -> bool:
@@ -80,24 +86,31 @@ def record(
         )
 
 
-def record_failure(store: Store, file_id: int, cause: str) -> None:
-    """Note why a file failed. What an earlier scan found in it stays."""
+def record_failure(store: Store, file_id: int, cause: str, *, is_stray: bool = False) -> None:
+    """Note why a file failed. What an earlier scan found in it stays.
+
+    A stray file is no failure, unless it once was a log.
+    """
     with store.database.transaction(write=True) as connection:
-        connection.execute("UPDATE files SET error = ? WHERE id = ?", (_text(cause), file_id))
+        once = connection.execute("SELECT 1 FROM results WHERE file = ?", [file_id]).fetchone()
+        error = None if is_stray and not once else _text(cause)
+        connection.execute("UPDATE files SET error = ? WHERE id = ?", (error, file_id))
 
 
-def publish(store: Store) -> set[int]:
+def publish(store: Store) -> dict[int, float]:
     """Merge all results into contacts. Those at an earlier contact's place take its id.
 
-    Returns the ids of the files whose bytes, settings or navigation differ from before.
+    Returns the ids of the files whose bytes, settings or navigation differ from before, each with
+    the seconds that a new clock offset adds to its times.
     """
     with store.database.transaction(write=True) as connection:
         if not connection.execute("SELECT 1 FROM results WHERE pending").fetchone():
-            return set()
+            return {}
         _follow_moved_files(connection)
         changed = connection.execute(
-            "SELECT file FROM results GROUP BY file "
-            "HAVING count(DISTINCT sha256 || json_remove(recipe, '$.models')) > 1"
+            "SELECT file, 3600 * total((1 - 2 * pending) "
+            "* json_extract(recipe, '$.settings.utc_offset_h')) FROM results GROUP BY file "
+            "HAVING count(DISTINCT stamp || sha256 || json_remove(recipe, '$.models')) > 1"
         ).fetchall()
         connection.execute(
             "UPDATE contacts SET chip = "
@@ -110,7 +123,7 @@ def publish(store: Store) -> set[int]:
         )
         connection.execute("UPDATE results SET pending = 0 WHERE pending")
         _write_contacts(connection)
-        return {file_id for (file_id,) in changed}
+        return dict(changed)
 
 
 def _follow_moved_files(connection: sqlite3.Connection) -> None:
@@ -118,11 +131,7 @@ def _follow_moved_files(connection: sqlite3.Connection) -> None:
     earlier = (
         "SELECT sha256, file, path FROM results JOIN files ON files.id = file WHERE NOT pending"
     )
-    gone = {
-        sha256: file
-        for sha256, file, path in connection.execute(earlier)
-        if not Path(path).exists()
-    }
+    gone = {sha256: file for sha256, file, path in connection.execute(earlier) if _is_gone(path)}
     for sha256, new, *place in connection.execute(
         "SELECT sha256, file, name, path, relative FROM results JOIN files ON files.id = file "
         "WHERE pending AND file NOT IN (SELECT file FROM results WHERE NOT pending) ORDER BY file"
@@ -191,5 +200,14 @@ def _json(value: object) -> str:
 
 
 def _text(name: Path | str) -> str:
-    """SQLite holds only valid Unicode, which a file name from an old disk need not be."""
+    """SQLite's text is valid Unicode, which a file name from an old disk need not be."""
     return str(name).encode(errors="backslashreplace").decode()
+
+
+def _stored(path: str) -> str | bytes:
+    """A path in a form that still opens its file."""
+    return path if _text(path) == path else os.fsencode(path)
+
+
+def _is_gone(stored: str | bytes) -> bool:
+    return not os.path.exists(stored)  # noqa: PTH110 (it takes bytes, and never raises)

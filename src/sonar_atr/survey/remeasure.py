@@ -1,7 +1,7 @@
 """Keeping reviewed boxes true when their file is scanned with other navigation or settings."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sonar_atr.core.contacts import Sighting
@@ -17,14 +17,18 @@ SELECT file, 'reviews', id, data FROM reviews WHERE data NOT NULL AND NOT undone
 UNION ALL SELECT file, 'contacts', id, data FROM contacts
 WHERE sightings IS NULL AND id IN (SELECT contact FROM reviews WHERE NOT undone)
 """
+_SAME_MOMENT_S = 2.0
 
 
-def remeasure(store: Store, file_ids: Collection[int]) -> None:
-    """Place and measure those boxes again. Their source pixels, class and score stay."""
+def remeasure(store: Store, clock_shifts_s: Mapping[int, float]) -> None:
+    """Place and measure those boxes again, in the files that `recording.publish` says changed.
+
+    Their source pixels, class and score stay.
+    """
     with store.database.transaction(write=True) as connection:
         boxes: dict[int, list[tuple[str, int, Sighting]]] = {}
         for file_id, table, row, data in connection.execute(_STANDING):
-            if file_id in file_ids:
+            if file_id in clock_shifts_s:
                 boxes.setdefault(file_id, []).append(
                     (table, row, Sighting(file="", **decode(data)))
                 )
@@ -39,6 +43,10 @@ def remeasure(store: Store, file_ids: Collection[int]) -> None:
                         has_heading=old.has_heading,
                         score=old.score,
                     )
+                    if old.time_s and new.time_s:
+                        late_s = new.time_s - old.time_s - clock_shifts_s[file.id]
+                        if abs(late_s) > _SAME_MOMENT_S:
+                            raise SonarError("it now holds another recording")
                     new = replace(new, track_id=old.track_id, trail_px=old.trail_px)
                     connection.execute(
                         f"UPDATE {table} SET data = ?, chip = ? WHERE id = ?",

@@ -1,6 +1,7 @@
 """Reading a scan and reviewing its contacts. Every export and page is made from this."""
 
 import json
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +71,7 @@ class Store:
     def routes(self, file: ScannedFile) -> list[Route]:
         query = "SELECT routes FROM results WHERE file = ? AND NOT pending"
         return [
-            Route(**{k: np.array(v) if isinstance(v, list) else v for k, v in route.items()})
+            Route(**_with_arrays(route))
             for (routes,) in self.database.rows(query, file.id)
             for route in json.loads(routes)
         ]
@@ -186,7 +187,7 @@ class Store:
         )
         files = []
         for file_id, name, path, relative, error, kind, sha256, summary, problems, recipe in rows:
-            beside = self.folder / relative
+            path, beside = os.fsdecode(path), self.folder / os.fsdecode(relative)
             if kind or error:
                 files.append(
                     ScannedFile(
@@ -224,6 +225,10 @@ class Store:
                 for contact_id, name, data, found, drawn in rows
                 if found or contact_id in changes
             ]
+
+
+def _with_arrays(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: np.array(v) if isinstance(v, list) else v for key, v in values.items()}
 
 
 def _reviewed(

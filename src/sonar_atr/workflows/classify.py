@@ -11,7 +11,7 @@ from sonar_atr.core.files import PathLike, written_whole
 from sonar_atr.core.progress import progress
 from sonar_atr.formats.folders import files_under, unique_stems
 from sonar_atr.formats.images import IMAGE_SUFFIXES, read_image
-from sonar_atr.workflows.models import as_model
+from sonar_atr.workflows.models import as_model, one_or_many
 
 _BATCH = 256
 
@@ -35,7 +35,7 @@ class Classified:
 
 
 def classify_files(
-    model: Any, chips: Iterable[PathLike], *, explain: PathLike | None = None
+    model: Any, chips: PathLike | Iterable[PathLike], *, explain: PathLike | None = None
 ) -> Classified:
     """Classify image files, and all the images under folders, with a model or its file.
 
@@ -44,7 +44,7 @@ def classify_files(
     classifier = as_model(model, "classifier")
     result = Classified()
     files = []
-    for path in map(Path, chips):
+    for path in map(Path, one_or_many(chips)):
         try:
             files += _images_under(path) if path.is_dir() else [path]
         except FileError as error:

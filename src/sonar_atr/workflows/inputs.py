@@ -1,6 +1,7 @@
 """Turning the files and folders that a user names into the inputs of a scan."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from sonar_atr.core.errors import FileError
 from sonar_atr.core.files import PathLike, visible_entries
 from sonar_atr.formats.images import IMAGE_SUFFIXES
 from sonar_atr.formats.logs import is_bag_folder
+from sonar_atr.formats.logs.geotiff import sidecars
 from sonar_atr.survey.database import STORE_NAME
 from sonar_atr.survey.store import holds_store
 
@@ -36,9 +38,9 @@ class Input:
         return list(filter(is_picture if self.rate_hz else Path.is_file, entries))
 
     def stamp(self) -> tuple[int, str]:
-        """Its size in bytes, and a text that changes whenever it does."""
+        """Its size in bytes, and a text that changes whenever it or its georeference does."""
         try:
-            stats = [part.stat() for part in self.parts()]
+            stats = [part.stat() for part in (*self.parts(), *sidecars(self.path))]
         except (OSError, FileError):
             return 0, ""  # Scanning it will tell why.
         marks = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
@@ -56,11 +58,12 @@ def sha256_of(paths: Iterable[PathLike]) -> str:
 
 def find_inputs(paths: Iterable[PathLike], rate_hz: float | None = None) -> list[Input]:
     """Each input once, in natural order, with folders searched all the way down."""
-    found: dict[Path, Input] = {}
+    found: dict[str, Input] = {}
     walked: set[Path] = set()
     for path in map(Path, paths):
         for item in _within(path, rate_hz, walked) if _is_plain_folder(path) else [Input(path)]:
-            found.setdefault(item.path.resolve(), item)
+            # Unlike Path.resolve, realpath survives a link to itself.
+            found.setdefault(os.path.realpath(item.path), item)
     return list(found.values())
 
 

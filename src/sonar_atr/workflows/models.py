@@ -1,5 +1,6 @@
 """The class behind each method's name, and loading a model."""
 
+from collections.abc import Iterable
 from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
@@ -37,6 +38,11 @@ def as_model(model: Any, kind: str | None = None) -> Any:
         name = "the model" if loaded is model else model
         raise UsageError(f"{name} is a {loaded.kind} ({loaded.method}), but this needs a {kind}")
     return loaded
+
+
+def one_or_many(given: Any) -> list[Any]:
+    """A path or a model, or several, as a list."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def new_model(method: str, *, pretrained: str | None = None, seed: int = 0) -> Any:

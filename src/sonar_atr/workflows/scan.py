@@ -1,7 +1,6 @@
 """The main job: logs and images in, contacts and a report out."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -24,7 +23,7 @@ from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.store import Store
 from sonar_atr.survey.workers import on_cluster, on_processes
 from sonar_atr.workflows.inputs import VIDEO_FOLDER, Input, find_inputs, is_picture
-from sonar_atr.workflows.models import as_model
+from sonar_atr.workflows.models import as_model, one_or_many
 from sonar_atr.workflows.recipe import drop_unused_models, keep_models, recipe_of
 from sonar_atr.workflows.scan_job import Job, Outcome, Scanner
 
@@ -68,8 +67,8 @@ def scan(
         from sonar_atr.formats.navigation_csv import read_navigation
 
         read_navigation(chosen.navigation)  # So that a fault in it is told once, not once a log.
-    loaded = [as_model(m) for m in (models if isinstance(models, list | tuple) else [models])]
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    loaded = [as_model(model) for model in one_or_many(models or ())]
+    paths = one_or_many(inputs)
     if not paths:
         raise UsageError("there is nothing to scan: name a file or a folder")
     found = find_inputs(paths, rate_hz)
@@ -134,7 +133,9 @@ def _scan_into(
             key: recipe_of(*key, described) | ({"video": True} if video else {})
             for key in {(settings, item.rate_hz) for item, settings in work}
         }
-        ids = recording.enrol(store, [item.path for item, _ in work])
+        paths = [item.path for item, _ in work]
+        ids = recording.enrol(store, paths)
+        recording.forget_gone_failures(store)
         stems = unique_stems(
             f"{i}-{item.path.name}" for i, (item, _) in zip(ids, work, strict=True)
         )
@@ -154,12 +155,15 @@ def _scan_into(
                 recipe = recipes[job.settings, job.input.rate_hz]
                 marks = {"stamp": stamps[job.file_id], "sha256": outcome.sha256}
                 recording.record(store, job.file_id, outcome.scan, recipe=recipe, **marks)
-            elif outcome.error:
-                recording.record_failure(store, job.file_id, outcome.error)
+            else:
+                recording.record_failure(
+                    store, job.file_id, outcome.error, is_stray=outcome.is_stray
+                )
         with store.database.transaction(write=True):
             remeasure(store, recording.publish(store))
         drop_unused_models(store)
-        return _conclude(store, set(ids), report)
+        # Asked again, since a renamed file has taken over its earlier id.
+        return _conclude(store, set(recording.enrol(store, paths)), report)
 
 
 def _run(

@@ -24,11 +24,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A scan and its input's hash, or why there is none. A stray file has neither."""
+    """A scan and its input's hash, or why there is none."""
 
     scan: FileScan | None = None
     sha256: str = ""
-    error: str | None = None
+    error: str = ""
+    is_stray: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Scanner:
         try:
             return Outcome(self._scan(job), sha256_of(job.input.parts()))
         except NotALog as error:
-            return Outcome(error=error.cause if job.input.named else None)
+            return Outcome(error=error.cause, is_stray=not job.input.named)
         except FileError as error:
             return Outcome(error=error.cause if Path(error.path) == job.input.path else str(error))
         except (SonarError, OSError) as error:

@@ -9,7 +9,7 @@ from sonar_atr.core.files import PathLike
 from sonar_atr.core.modelfile import is_model_file
 from sonar_atr.formats.chips import read_chips
 from sonar_atr.formats.labels import holds_labels
-from sonar_atr.survey.store import holds_store
+from sonar_atr.survey.store import Store, holds_store
 from sonar_atr.workflows.models import new_model
 
 
@@ -35,7 +35,7 @@ def train(
 
         pretrained = DEFAULT_BACKBONE
     backbone = str(pretrained) if pretrained else None
-    if holds_store(data):
+    if holds_store(data) and (_is_reviewed(data) or not holds_labels(data)):
         from sonar_atr.workflows.teach import train_on_reviews
 
         model = train_on_reviews(data, method=method, pretrained=backbone, seed=seed)
@@ -44,6 +44,11 @@ def train(
     if out is not None:
         model.save(out)
     return model
+
+
+def _is_reviewed(folder: PathLike) -> bool:
+    with Store(folder) as store:
+        return store.revision()[1] > 0
 
 
 def _train_on_files(data: PathLike, method: str | None, backbone: str | None, seed: int) -> Any:
