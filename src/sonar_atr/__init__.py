@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from sonar_atr.track import Tracker as Tracker
     from sonar_atr.workflows.classify import classify_files as classify_files
     from sonar_atr.workflows.demo import demo as demo
-    from sonar_atr.workflows.evaluate import evaluate as evaluate_model  # noqa: F401
+    from sonar_atr.workflows.evaluate import evaluate as _evaluate
     from sonar_atr.workflows.info import info as info
     from sonar_atr.workflows.models import load as load
-    from sonar_atr.workflows.open import open_file as open  # noqa: F401
+    from sonar_atr.workflows.open import open_file as _open
     from sonar_atr.workflows.scan import scan as scan
+    from sonar_atr.workflows.track import track_lines as track_lines
     from sonar_atr.workflows.train import train as train
+
+    evaluate_model, open = _evaluate, _open
 
 # Imported on first use, so that `--help` and light calls do not wait for NumPy, Numba or JAX.
 _HOMES = {
@@ -38,6 +41,7 @@ _HOMES = {
     "load": "workflows.models:load",
     "open": "workflows.open:open_file",
     "scan": "workflows.scan:scan",
+    "track_lines": "workflows.track:track_lines",
     "train": "workflows.train:train",
 }
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -143,5 +144,25 @@ def test_no_command_replaces_a_users_input(run, work):
     before = [path.read_bytes() for path in (labels, model, chip)]
     assert run("train", labels, "-o", labels)[0] == 1
     assert run("classify", model, chip, "-o", model)[0] == 2
+    assert run("classify", model, work / "chips", "-o", chip)[0] == 2
     assert run("stages", chip, "-o", chip)[0] == 2
     assert [path.read_bytes() for path in (labels, model, chip)] == before
+
+
+def test_python_takes_one_path_or_several(work):
+    folder = work / "chips" / "cone"
+    assert len(sonar_atr.classify_files(work / "src.model", str(folder)).verdicts) == 8
+    assert len(sonar_atr.classify_files(work / "src.model", folder.iterdir()).verdicts) == 8
+
+
+def test_scanning_into_a_folder_does_not_hide_its_labels(work, tmp_path):
+    folder = shutil.copytree(work / "frames", tmp_path / "frames")
+    sonar_atr.scan(next(folder.rglob("*.png")), out=folder)
+    assert list(sonar_atr.train(folder, "hog-svm").classes_) == ["hull"]
+
+
+def test_frames_with_unread_labels_are_not_a_class(run, work, tmp_path):
+    shutil.copytree(work / "chips" / "cone", tmp_path / "images")
+    (tmp_path / "boxes.csv").write_text("file,x,y")
+    code, _, err = run("train", tmp_path, "-o", tmp_path / "m")
+    assert (code, "nor labels" in err) == (1, True)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import sonar_atr
 from sonar_atr.cli.terminal import finish
-from sonar_atr.core.files import refuse_to_overwrite
+from sonar_atr.core.errors import UsageError
 
 
 def classify(
@@ -22,9 +22,15 @@ def classify(
     """Name chips, or call them unknown."""
     from sonar_atr.report.text import write_csv
 
-    if out:
-        refuse_to_overwrite(out, [model, *chips])
+    # After `-o *.png`, the output's name is a chip's.
+    if out and out.is_file() and not _is_text(out):
+        raise UsageError(f"{out} exists and is not a CSV file: choose another name for the output")
     result = sonar_atr.classify_files(model, chips, explain=explain)
     if result.files:
         write_csv(out or sys.stdout, *result.table())
     finish(result.failures)
+
+
+def _is_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\0" not in file.read(4096)

@@ -39,9 +39,7 @@ def track(
     all_frames: Annotated[bool, Option("--all-frames", help="Drop no frames of a pipe.")] = False,
 ) -> None:
     """Follow targets for a vehicle: one JSON line a frame."""
-    from sonar_atr.workflows.track import track_lines
-
-    for line in track_lines(
+    for line in sonar_atr.track_lines(
         input,
         model,
         rate_hz=rate_hz,
