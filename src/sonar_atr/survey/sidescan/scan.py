@@ -27,7 +27,7 @@ from sonar_atr.survey.sidescan.waterfall import WaterfallSource, finder_resoluti
 
 _TILE_PX = 3200
 _MARGIN_PX = 160
-_MOST_TILE_PINGS = 4096
+_MOST_TILE_PINGS = 3072
 _MOST_TILE_PIXELS = 24_000_000
 _ROUTE_STEP_M = 4.0
 _BLIND_NADIR = 0.4
