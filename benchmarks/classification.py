@@ -1,6 +1,6 @@
 """The chip classifiers beside ResNet-18 with logistic regression.
 
-Arguments choose parts: accuracy, pretrained, others, unknown, speed, training.
+Arguments choose parts: accuracy, pretrained, variants, others, unknown, speed, training.
 """
 
 import resource
@@ -53,7 +53,7 @@ class ResNet:
             return distort.noise(chip, rng, rng.uniform(-10, 5)) if number % 8 > 5 else chip
 
         copies = [copy(chip, number) for chip in chips for number in range(16)]
-        self.head = LogisticRegression(class_weight="balanced", max_iter=500)
+        self.head = LogisticRegression(C=0.05, class_weight="balanced", max_iter=500)
         self.classes_ = self.head.fit(self.features(copies), np.repeat(labels, 16)).classes_
         return self
 
@@ -107,6 +107,15 @@ def pretrained():
     table({"pose-src, pretrained": lambda: PoseSrcClassifier(pretrained=DEFAULT_BACKBONE)})
 
 
+def variants():
+    """Clean chips only: the other prior, and other seeds."""
+    print("| set | spike-slab | seed 1 | seed 2 |")
+    for name, part in TRAINING.items():
+        settings = [{"prior": "spike-slab"}, {"seed": 1}, {"seed": 2}]
+        models = (PoseSrcClassifier(**each).fit(*split(name, part)) for each in settings)
+        print(f"| {name} |", " | ".join(balanced(m, *split(name, "test")) for m in models), "|")
+
+
 def others():
     table({"ResNet-18": ResNet, "src": SrcClassifier, "sift-svm": SiftSvmClassifier})
 
@@ -157,6 +166,8 @@ def training():
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (accuracy, pretrained, others, unknown, speed, training)}
+    parts = {
+        f.__name__: f for f in (accuracy, pretrained, variants, others, unknown, speed, training)
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -24,7 +24,7 @@ class SiftSvmClassifier(Classifier):
 
     method: ClassVar[str] = "sift-svm"
 
-    words: int = 100
+    words: int = 300
     cost: float = 10.0
 
     def _fit(self, chips: list[Array], targets: Array) -> None:

@@ -6,17 +6,17 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.features.chips import resized
 
-_SIDE = 96
+_SIDE = 64  # At larger sizes most keypoints are speckle.
 
 
 def sift_descriptors(chip: Array) -> Array:
-    """(keypoints, 128) float32, from the chip at 96 x 96 with its contrast stretched."""
+    """(keypoints, 128) float32, from the chip at 64 x 64 with its contrast stretched."""
     image = resized(chip, _SIDE)
     low, high = np.percentile(image, [0.5, 99.5])
     stretched = np.clip((image - low) / (high - low or 1), 0, 1)
-    # OpenCV's contrast threshold, made for photographs, leaves small sonar targets bare.
-    sift = cv2.SIFT.create(contrastThreshold=0.02)
-    descriptors = sift.detectAndCompute(np.rint(255 * stretched).astype(np.uint8), None)[1]
+    descriptors = cv2.SIFT.create().detectAndCompute(
+        np.rint(255 * stretched).astype(np.uint8), None
+    )[1]
     return np.zeros((0, 128), np.float32) if descriptors is None else descriptors
 
 
