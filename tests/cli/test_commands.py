@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ import pytest
 import sonar_atr
 from sonar_atr.cli import main
 from sonar_atr.formats.images import read_image
+from sonar_atr.survey.sources import open_source
+from sonar_atr.survey.store import Store
+from sonar_atr.workflows.scan import list_for_labelling
 from sonar_atr.workflows.simulate import simulate_chips, simulate_frames
 
 
@@ -159,6 +163,19 @@ def test_scanning_into_a_folder_does_not_hide_its_labels(work, tmp_path):
     folder = shutil.copytree(work / "frames", tmp_path / "frames")
     sonar_atr.scan(next(folder.rglob("*.png")), out=folder)
     assert list(sonar_atr.train(folder, "hog-svm").classes_) == ["hull"]
+
+
+def test_class_folders_serve_until_their_scan_is_reviewed(run, work, tmp_path):
+    folder = shutil.copytree(work / "chips", tmp_path / "chips")
+    list_for_labelling(folder)
+    call = "train", folder, "-o", tmp_path / "m", "--method", "src"
+    code, _, err = run(*call)
+    assert (code, "has no reviews" in err) == (0, True)
+    with Store(folder) as store:
+        file = store.files()[0]
+        box = open_source(file.path).sighting([(9, 9), (40, 9), (40, 40), (9, 40)], None, label="a")
+        store.draw(replace(box, file=file.name))
+    assert "learning from its reviews" in run(*call)[2]
 
 
 def test_frames_with_unread_labels_are_not_a_class(run, work, tmp_path):

@@ -63,9 +63,11 @@ def test_a_name_from_an_old_disk_and_a_link_to_itself(tmp_path):
     video.release()
     named = (tmp_path / "a.avi").rename(tmp_path / os.fsdecode(b"\xe9pave.avi"))
     (tmp_path / "loop").symlink_to("loop")
-    (failure,) = sonar_atr.scan(tmp_path, None, tmp_path / "out").failures
+    out = named.with_suffix("")
+    (failure,) = sonar_atr.scan(tmp_path, None, out, video=True).failures
     assert failure.path.endswith("loop")
-    with Store(tmp_path / "out") as store:
+    assert len(list(out.rglob("*.mp4"))) == 1
+    with Store(out) as store:
         assert [(f.path, f.summary["frames"]) for f in store.files() if f.kind] == [(named, 3)]
 
 
@@ -109,3 +111,14 @@ def test_another_dive_under_the_same_name_moves_no_reviewed_contact(tmp_path):
     contacts = sonar_atr.scan(tmp_path, out=tmp_path / "out")
     assert len(contacts) == 2
     assert replace(before, status="confirmed") in contacts
+
+
+def test_a_scan_among_a_users_files_loses_and_skips_none(tmp_path):
+    write_aris(tmp_path / "a.aris")
+    (tmp_path / "contacts.gpx").write_text("waypoints of the last dive")
+    with pytest.raises(sonar_atr.SonarError, match=r"contacts\.gpx: .* would replace"):
+        sonar_atr.scan(tmp_path, out=tmp_path)
+    (tmp_path / "contacts.gpx").rename(tmp_path / "mine.gpx")
+    assert len(sonar_atr.scan(tmp_path, out=tmp_path)) == 1
+    write_aris(tmp_path / "annotated dive.aris", lat=49)
+    assert len(sonar_atr.scan(tmp_path, out=tmp_path)) == 2

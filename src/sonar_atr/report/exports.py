@@ -14,6 +14,8 @@ from sonar_atr.core.files import PathLike, written_whole
 from sonar_atr.report.text import write_csv
 from sonar_atr.survey.store import Store
 
+EXPORTS = ("report.html", "contacts.csv", "contacts.geojson", "contacts.kml", "contacts.gpx")
+
 # Each column with its decimals. Scripts rely on the names and their order: add only at the end.
 COLUMNS = {
     "id": None, "label": None, "score": 4, "file": None, "time": None, "frame": None,

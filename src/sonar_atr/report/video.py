@@ -1,8 +1,10 @@
 """A clip with its tracks drawn in, as an MP4 file."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import cv2
 import numpy as np
@@ -72,13 +74,14 @@ def _mp4(path: PathLike, shape: tuple[int, ...], rate_hz: float) -> Iterator[Add
     with written_whole(path) as draft:
         # MPEG-4 part 2 is the one quick codec in every OpenCV wheel. It takes only simple rates.
         codec, rate_hz = cv2.VideoWriter.fourcc(*"mp4v"), round(min(max(rate_hz, 0.1), 240), 2)
-        writer = cv2.VideoWriter(str(draft), cv2.CAP_FFMPEG, codec, rate_hz, (width, height))
+        name: Any = os.fsencode(draft)  # OpenCV crashes on text that is not UTF-8.
+        writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, rate_hz, (width, height))
         try:
             yield write
         finally:
             writer.release()
         # OpenCV reports no failed write, so see what arrived.
-        if cv2.VideoCapture(str(draft), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) != count:
+        if cv2.VideoCapture(name, cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) != count:
             raise FileError(path, "the video could not be written: is the disk full?")
 
 

@@ -18,12 +18,12 @@ from starlette.routing import Route
 
 from sonar_atr.core.contacts import Status
 from sonar_atr.core.errors import SonarError
+from sonar_atr.report.exports import EXPORTS
 from sonar_atr.review.desk import Desk
 from sonar_atr.review.guard import Guard
 from sonar_atr.review.jobs import Jobs
 from sonar_atr.review.pictures import Placed
 
-EXPORTS = ("report.html", "contacts.csv", "contacts.geojson", "contacts.kml", "contacts.gpx")
 MAX_LABEL = 200
 MAX_NOTE = 10_000
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import uvicorn
 
-from sonar_atr.core.errors import FileError, SonarError
+from sonar_atr.core.errors import SonarError
 from sonar_atr.core.files import PathLike
-from sonar_atr.review.app import EXPORTS, application
+from sonar_atr.review.app import application
 from sonar_atr.review.desk import Desk
 from sonar_atr.survey.store import Store, holds_store
 from sonar_atr.workflows.scan import list_for_labelling
@@ -45,9 +45,6 @@ def open_desk(folder: PathLike) -> Desk:
     """A folder of images gets a store, or has its new images added to the one it has."""
     mark = Path(folder, LABELLING_MARK)
     if not holds_store(folder):
-        for path in (Path(folder, name) for name in EXPORTS):
-            if path.exists():
-                raise FileError(path, "a review would replace this file: move it away first")
         list_for_labelling(folder)
         mark.touch()
     elif mark.exists():

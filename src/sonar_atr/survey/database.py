@@ -14,6 +14,7 @@ from sonar_atr.core.errors import FileError
 
 STORE_NAME = "scan.sqlite"
 STORE_VERSION = 1
+LOCK_NAME = ".scan.lock"
 
 _TABLES = """
 -- `relative` is from the scan's folder, so that a survey and its scan can move together.
@@ -105,7 +106,7 @@ def sole_scan(folder: Path) -> Iterator[None]:
     """Hold the folder for one scan. The system frees the lock when a process dies."""
     with _named_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(folder / ".scan.lock", timeout=0, isolation_level=None)
+        connection = sqlite3.connect(folder / LOCK_NAME, timeout=0, isolation_level=None)
     with closing(connection):
         with _named_errors(folder):
             try:

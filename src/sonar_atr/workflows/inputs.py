@@ -71,6 +71,12 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def is_scan_output(entry: Path) -> bool:
+    """For an entry of a folder that holds a store."""
+    folders = MODELS_FOLDER, VIDEO_FOLDER, LABELS_FOLDER
+    return entry.name in folders or entry.name.startswith(STORE_NAME)
+
+
 def _is_plain_folder(path: Path) -> bool:
     return path.is_dir() and not is_bag_folder(path)
 
@@ -85,8 +91,7 @@ def _within(folder: Path, rate_hz: float | None, walked: set[Path]) -> Iterator[
         yield Input(folder)  # It fails again when it is scanned, and is reported then.
         return
     if holds_store(folder):
-        ours = (STORE_NAME, MODELS_FOLDER, VIDEO_FOLDER, LABELS_FOLDER)
-        entries = [entry for entry in entries if not entry.name.startswith(ours)]
+        entries = [entry for entry in entries if not is_scan_output(entry)]
     if rate_hz and any(map(is_picture, entries)):
         yield Input(folder, rate_hz=rate_hz)
         entries = [entry for entry in entries if not is_picture(entry)]

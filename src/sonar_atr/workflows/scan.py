@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,13 +14,13 @@ from sonar_atr.core.files import PathLike
 from sonar_atr.core.progress import progress
 from sonar_atr.core.threads import thread_count
 from sonar_atr.formats.folders import unique_stems
-from sonar_atr.report.exports import write_exports
+from sonar_atr.report.exports import EXPORTS, write_exports
 from sonar_atr.report.page import write_report
 from sonar_atr.survey import recording
-from sonar_atr.survey.database import sole_scan
+from sonar_atr.survey.database import LOCK_NAME, sole_scan
 from sonar_atr.survey.remeasure import remeasure
 from sonar_atr.survey.settings import ScanSettings
-from sonar_atr.survey.store import Store
+from sonar_atr.survey.store import Store, holds_store
 from sonar_atr.survey.workers import on_cluster, on_processes
 from sonar_atr.workflows.inputs import VIDEO_FOLDER, Input, find_inputs, is_picture
 from sonar_atr.workflows.models import as_model, one_or_many
@@ -106,7 +106,7 @@ def list_for_labelling(folder: PathLike) -> None:
     if not images:
         raise FileError(folder, "holds neither a scan nor images to label")
     recipe = recipe_of(ScanSettings(), None, [])
-    with sole_scan(Path(folder)), Store(folder, create=True) as store:
+    with _own_store(Path(folder)) as store:
         listed = {file.id for file in store.files()}
         with store.database.transaction(write=True):
             for file_id, path in zip(recording.enrol(store, images), images, strict=True):
@@ -114,6 +114,19 @@ def list_for_labelling(folder: PathLike) -> None:
                     empty = FileScan(file=str(path), kind="image", summary={})
                     recording.record(store, file_id, empty, stamp="", sha256="", recipe=recipe)
             recording.publish(store)
+
+
+@contextmanager
+def _own_store(folder: Path) -> Iterator[Store]:
+    """The folder's store, held for one scan. A user's own contact list is never replaced."""
+    if not holds_store(folder) and not (folder / LOCK_NAME).exists():
+        for path in (folder / name for name in EXPORTS):
+            if path.exists():
+                raise FileError(
+                    path, "a scan or review would replace this file: move it away first"
+                )
+    with sole_scan(folder), Store(folder, create=True) as store:
+        yield store
 
 
 def _scan_into(
@@ -127,7 +140,7 @@ def _scan_into(
     report: bool = True,
 ) -> Contacts | None:
     """The contacts of the whole store; None if every input proved to be a stray file."""
-    with sole_scan(folder), Store(folder, create=True) as store:
+    with _own_store(folder) as store:
         described = keep_models(store, models)
         recipes = {
             key: recipe_of(*key, described) | ({"video": True} if video else {})

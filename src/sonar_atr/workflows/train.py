@@ -1,16 +1,21 @@
 """Training the right kind of model on whatever the user has."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from sonar_atr import classify, detect
 from sonar_atr.core.errors import FileError, SonarError, UsageError
-from sonar_atr.core.files import PathLike
+from sonar_atr.core.files import PathLike, visible_entries
 from sonar_atr.core.modelfile import is_model_file
 from sonar_atr.formats.chips import read_chips
+from sonar_atr.formats.folders import files_under
 from sonar_atr.formats.labels import holds_labels
 from sonar_atr.survey.store import Store, holds_store
+from sonar_atr.workflows.inputs import is_picture, is_scan_output
 from sonar_atr.workflows.models import new_model
+
+_LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml")
 
 
 def train(
@@ -35,7 +40,7 @@ def train(
 
         pretrained = DEFAULT_BACKBONE
     backbone = str(pretrained) if pretrained else None
-    if holds_store(data) and (_is_reviewed(data) or not holds_labels(data)):
+    if holds_store(data) and _learns_from_reviews(Path(data)):
         from sonar_atr.workflows.teach import train_on_reviews
 
         model = train_on_reviews(data, method=method, pretrained=backbone, seed=seed)
@@ -46,9 +51,26 @@ def train(
     return model
 
 
-def _is_reviewed(folder: PathLike) -> bool:
+def _learns_from_reviews(folder: Path) -> bool:
+    """A scan may lie among labels or class folders. They serve until a contact is reviewed."""
+    entries = [entry for entry in visible_entries(folder) if not is_scan_output(entry)]
+    has_others = any(
+        any(map(is_picture, files_under(entry)))
+        if entry.is_dir()
+        else entry.suffix.lower() in _LABEL_SUFFIXES
+        for entry in entries
+    )
+    if not has_others:
+        return True
     with Store(folder) as store:
-        return store.revision()[1] > 0
+        is_reviewed = any(contact.status != "unreviewed" for contact in store.contacts())
+    logging.getLogger(__name__).warning(
+        "%s: learning from its reviews, not from any label files or class folders"
+        if is_reviewed
+        else "%s: its scan has no reviews, so learning from its label files or class folders",
+        folder,
+    )
+    return is_reviewed
 
 
 def _train_on_files(data: PathLike, method: str | None, backbone: str | None, seed: int) -> Any:

@@ -87,9 +87,8 @@ class XtfLog(SideScanLog):
         self._channels = _channel_table(table, count)
         if not any(channel.side for channel in self._channels):
             raise FileError(path, "this XTF log has no side-scan channel (port or starboard)")
-        is_side = np.isin(table["type"], list(_SIDES))
-        corrections = table["correction"][is_side]
-        self._in_ground_range = bool(corrections[0] == xtf.GROUND_RANGE)
+        first_side = next(entry for entry in table if entry["type"] in _SIDES)
+        self._in_ground_range = bool(first_side["correction"] == xtf.GROUND_RANGE)
         self._layouts: dict[int, list[_KnownLayout]] = {}
         self._port_far_first: bool | None = None
         self._lowest_number = self._numbering(start)
