@@ -85,6 +85,13 @@ def test_a_bad_chip_does_not_cost_the_others(run, work, tmp_path):
     assert "cut.png: damaged image" in err
 
 
+def test_a_name_that_the_terminal_cannot_show(run, work, tmp_path, monkeypatch):
+    shutil.copy(next((work / "chips" / "cone").iterdir()), tmp_path / "\u03a9.png")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert run("classify", work / "src.model", tmp_path)[0] == 0
+    assert rb"\u03a9.png,cone" in sys.stdout.buffer.getvalue()
+
+
 def rewritten(model, path, **changes):
     with zipfile.ZipFile(model) as old, zipfile.ZipFile(path, "w") as new:
         header, *arrays = old.namelist()

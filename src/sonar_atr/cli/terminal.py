@@ -1,5 +1,6 @@
 """What the commands show: results on standard output; progress and warnings on standard error."""
 
+import io
 import json
 import logging
 import sys
@@ -19,6 +20,8 @@ _LINE_EVERY_S = 10.0
 @contextmanager
 def terminal() -> Iterator[None]:
     """Show the warnings and progress of the block."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every name fits every terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = _Notices()
     logger = logging.getLogger("sonar_atr")
     logger.addHandler(handler)

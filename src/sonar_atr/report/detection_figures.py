@@ -93,6 +93,7 @@ def _glyphs(cells: Array) -> Array:
     lines = np.zeros((bins, _GLYPH_PX, _GLYPH_PX), np.uint8)
     for k, line in enumerate(lines):
         ends = (_GLYPH_PX - 1) / 2 * (1 + np.outer((1, -1), direction(k * 180 / bins + 90)))
-        cv2.line(line, *ends.round().astype(int).tolist(), (255,), 1, cv2.LINE_AA)
+        start, end = ends.round().astype(int).tolist()
+        cv2.line(line, start, end, (255,), 1, cv2.LINE_AA)
     stars: Array = np.einsum("rck,kyx->rycx", cells, lines)
     return stars.reshape(rows * _GLYPH_PX, cols * _GLYPH_PX) ** 0.7
