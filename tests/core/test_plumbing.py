@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -52,3 +54,15 @@ def test_nested_thread_maps_finish_in_order():
 def test_a_missing_extra_says_how_to_get_it():
     with pytest.raises(SonarError, match=r"pip install \"\.\[ros\]\""):
         import_extra("no_such_module", "ros")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and named pipes")
+def test_links_and_pipes_are_written_through_not_replaced(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "file")
+    with written_whole(tmp_path / "link") as draft:
+        draft.write_text("new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "file").read_text() == "new"
+    os.mkfifo(tmp_path / "pipe")
+    with written_whole(tmp_path / "pipe") as draft:
+        assert draft.is_fifo()

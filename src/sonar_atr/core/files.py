@@ -41,13 +41,17 @@ def refuse_to_overwrite(out: PathLike, inputs: Iterable[PathLike]) -> None:
 def written_whole(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path to write to. It replaces `path` only if the block succeeds."""
     path = Path(path)
+    if path.is_char_device() or path.is_fifo():  # Such as /dev/null, which must not be replaced.
+        yield path
+        return
     # The suffix stays, because image and video writers choose their format by it.
-    draft = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+    target = Path(os.path.realpath(path))  # A link stays a link.
+    draft = target.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
-            draft.replace(path)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
