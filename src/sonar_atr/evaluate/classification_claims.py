@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from sonar_atr.evaluate.classification_paper import (
     CLEAN,
     EQUAL_SIZE,
@@ -67,11 +65,12 @@ def _foreign_claims(results: Results) -> Iterator[Claim]:
         f"lowest trained {trained:.2f}, highest foreign {foreign:.2f}",
         bool(trained > foreign),
     )
-    areas = [estimate(test.auroc for test in results.foreign_tests[run]).mean for run in runs]
+    found = [estimate(test.auroc for test in results.foreign_tests[run]) for run in runs]
+    *others, largest = areas = [area.mean for area in found]
     yield Claim(
-        "SCI tells foreign objects best with the largest dictionary",
+        "SCI tells foreign objects best with the largest dictionary (by a standard error or more)",
         "AUROC " + ", ".join(f"{a:.2f} at {run.size}" for a, run in zip(areas, runs, strict=True)),
-        bool(np.argmax(areas) == len(areas) - 1) if len(areas) > 1 else None,
+        largest - (found[-1].error or 0) > max(others) if others else None,
     )
     low, high = ("cone", "sphere"), ("block", "cylinder")
     if {*low, *high} <= set(means) - set(results.foreign):

@@ -39,7 +39,7 @@ _VERDICTS = {True: "yes", False: "no", None: "untested"}
 def sections(results: Results, about: Sequence[str]) -> list[Section]:
     """The page. `about` says where the chips came from."""
     claims = [(c.text, c.ours, _VERDICTS[c.holds]) for c in check_claims(results)]
-    caption = "Means over trials, with standard errors. A verdict compares the means alone."
+    caption = "Means over trials, with standard errors. Verdicts compare means unless they say so."
     return [
         Section(
             "The paper's claims", [Table(("claim", "here", "holds"), claims, caption, "claims")]
