@@ -5,7 +5,7 @@ from sonar_atr.cli.options import Folder, Seed
 
 
 def demo(out: Folder = Path("sonar-atr-demo"), seed: Seed = 0) -> None:
-    """Simulate a survey, train on it, and scan another."""
+    """Train on a simulated survey, and scan another."""
     result = sonar_atr.demo(out, seed=seed)
     print(
         f"Found {result.found} of {result.objects} simulated objects, named {result.named} of them "

@@ -9,7 +9,7 @@ def review(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
-    """Check, name and draw contacts in the browser, and train on them."""
+    """Check, name and draw contacts in the browser."""
     from sonar_atr.review import serve
 
     serve(folder, port=port, open_browser=not no_browser)

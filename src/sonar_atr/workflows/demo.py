@@ -9,14 +9,16 @@ from pyproj import Geod
 from sonar_atr import simulate
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.files import PathLike
+from sonar_atr.detect.net import NetDetector
 from sonar_atr.survey.store import Store, holds_store
+from sonar_atr.workflows.labelled import read_labelled
 from sonar_atr.workflows.scan import Contacts, scan
 from sonar_atr.workflows.simulate import simulate_survey
-from sonar_atr.workflows.train import train
 
 _SURVEY = "simulated-survey"
 _SHAPES = ("block", "cone", "cylinder", "torus")
 _FOUND_WITHIN_M = 2.0
+_STEPS = 1200  # Under half of what `train` would take, to keep a first look short.
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,11 @@ def demo(out: PathLike = "sonar-atr-demo", *, seed: int = 0) -> Demo:
     """Leave in `out` what a scan leaves, with the survey's XTF lines and the model."""
     _refuse_a_real_scan(out)
     with TemporaryDirectory() as folder:
-        simulate_survey(folder, lines=4, objects=48, shapes=_SHAPES, rocks=40, seed=2 * seed + 1)
-        model = train(Path(folder, "labels.json"), seed=seed, out=Path(out, "demo.model"))
-    survey = simulate.survey(lines=3, objects=12, shapes=_SHAPES, rocks=20, seed=2 * seed)
+        simulate_survey(folder, lines=4, objects=48, shapes=_SHAPES, rocks=80, seed=2 * seed + 1)
+        frames = read_labelled(Path(folder, "labels.json"))
+        model = NetDetector(seed=seed, steps=_STEPS).fit(frames)
+    model.save(Path(out, "demo.model"))
+    survey = simulate.survey(lines=3, objects=12, shapes=_SHAPES, rocks=8, seed=2 * seed)
     contacts = scan(survey.write(Path(out, _SURVEY)), models=[model], out=out)
     if contacts.failures:
         raise contacts.failures[0]
