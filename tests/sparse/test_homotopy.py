@@ -110,6 +110,11 @@ def test_missing_optimality_is_reported(monkeypatch):
         homotopy(*problem(50, 20))
 
 
+def test_one_signal_gives_one_code():
+    np.testing.assert_allclose(homotopy(np.eye(3), [3, 0, -2], 1), [2, 0, -1], atol=1e-12)
+    assert homotopy(np.eye(3), [3, 0, -2]).shape == (3,)
+
+
 def test_no_signals():
     assert homotopy(np.eye(3), np.zeros((0, 3))).shape == (0, 3)
 
@@ -119,6 +124,7 @@ def test_no_signals():
     [
         (np.ones((2, 4)), {}, r"\(3, 3\) and \(2, 4\)"),
         ([[1, np.nan, 0]], {}, "finite"),
+        ([[1, 2j, 0]], {}, "must be real"),
         ([[1, np.inf, 0]], {"residual": 1}, "finite"),
         (np.ones((2, 3)), {"penalty": -1}, "penalty must be"),
         (np.ones((2, 3)), {"residual": np.nan}, "residual must be"),

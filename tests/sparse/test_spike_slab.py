@@ -48,7 +48,32 @@ def test_of_two_equal_atoms_the_cheaper_class_is_used():
     np.testing.assert_allclose(codes, [[0, 1 / (1 + RIDGE), 0], [0, 0, 0]])
 
 
-@pytest.mark.parametrize("costs", [0, [1, 1], np.nan])
+@pytest.mark.parametrize("positive", [False, True])
+def test_no_single_move_improves_a_code_of_dozens_of_atoms(positive):
+    rng, costs = np.random.default_rng(0), np.full(200, 1e-4)
+    dictionary, signal = unit_rows(rng.normal(size=(200, 60))), unit_rows(rng.normal(size=60))
+    code = spike_and_slab(dictionary, signal, costs, RIDGE, positive=positive)
+    used = set(np.flatnonzero(code))
+    assert code.shape == (200,)
+    assert len(used) > 30
+    moves = [*rng.integers(200, size=(500, 2)), *np.arange(200)[:, None]]
+    others = np.zeros((len(moves), 200))
+    for other, move in zip(others, moves, strict=True):
+        chosen = list(used ^ set(move)) if len(move) == 1 else list(used - {move[0]} | {move[1]})
+        some = dictionary[chosen]
+        other[chosen] = np.linalg.solve(some @ some.T + RIDGE * np.eye(len(some)), some @ signal)
+    others = others[(others >= 0).all(axis=1) | (not positive)]
+    best = objective(dictionary, signal, code[None], costs)
+    assert objective(dictionary, signal, others, costs).min() > best - 1e-12
+
+
+def test_duplicate_atoms_of_raw_16_bit_pixels():
+    atoms = np.random.default_rng(0).integers(2**16, size=(5, 2**16))
+    code = spike_and_slab(np.vstack([atoms, atoms]), atoms[1] + 2 * atoms[3], 1e9)
+    np.testing.assert_allclose(code[:5] + code[5:], [0, 1, 0, 2, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("costs", [0, [1, 1], np.nan, np.inf])
 def test_bad_costs(costs):
     with pytest.raises(SonarError, match="costs"):
         spike_and_slab(np.eye(3), np.eye(3), costs)

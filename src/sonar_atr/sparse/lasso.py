@@ -31,6 +31,8 @@ def homotopy(
     """Minimise 1/2 |y - Ax|^2 + penalty |x|_1 exactly, by following the path from x = 0.
 
     `dictionary` is (atoms, d) and `signals` is (n, d); the codes are dense float64 (n, atoms).
+    One signal (d,) gives one code (atoms,).
+
     With `residual`, minimise |x|_1 subject to |y - Ax| <= residual instead; where no code is
     that close, the result is the end of the path, a least-squares fit. With both, the path ends
     at whichever comes first; with neither, the penalty is 0.01. `positive` keeps x >= 0.
@@ -43,7 +45,7 @@ def homotopy(
         penalty = 0.01 if residual is None else 0.0
     for name, value in (("penalty", penalty), ("residual", residual or 0)):
         if not 0 <= value < math.inf:
-            raise SonarError(f"{name} must be 0 or more, not {value}")
+            raise SonarError(f"{name} must be finite and 0 or more, not {value}")
     spare = np.full(len(batch), np.inf)
     if residual:
         spare = np.einsum("ij,ij->i", batch, batch) - residual**2
@@ -54,7 +56,7 @@ def homotopy(
     with serial_blas():  # Its idle threads would spin while ours follow the paths.
         codes, ends = solve(atoms, batch, spare, float(penalty), bool(positive))
     _report_misses(ends[:, 1])
-    return codes
+    return codes.reshape(*np.shape(signals)[:-1], len(atoms))
 
 
 def positive_codes(grams: Array, correlations: Array, penalty: float) -> Array:
@@ -72,11 +74,13 @@ def positive_codes(grams: Array, correlations: Array, penalty: float) -> Array:
 
 def as_problem(dictionary: ArrayLike, signals: ArrayLike) -> tuple[Array, Array]:
     """Both as float64 matrices of equal width."""
-    atoms, batch = np.asarray(dictionary, dtype=float), np.asarray(signals, dtype=float)
+    if np.iscomplexobj(dictionary) or np.iscomplexobj(signals):
+        raise SonarError("the dictionary and the signals must be real: take their magnitudes")
+    atoms, batch = np.asarray(dictionary, float), np.atleast_2d(np.asarray(signals, float))
     if atoms.ndim != 2 or batch.ndim != 2 or atoms.shape[1] != batch.shape[1] or not atoms.size:
         raise SonarError(
             "the dictionary must be (atoms, d) and the signals (n, d), "
-            f"not {atoms.shape} and {batch.shape}"
+            f"not {atoms.shape} and {np.shape(signals)}"
         )
     return atoms, batch
 

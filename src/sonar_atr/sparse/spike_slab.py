@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import SonarError
-from sonar_atr.core.jit import kernel
 from sonar_atr.core.threads import map_threads
 from sonar_atr.sparse.lasso import as_problem, products
 from sonar_atr.sparse.path import follow_paths
@@ -31,13 +30,15 @@ def spike_and_slab(
     """
     atoms, batch = as_problem(dictionary, signals)
     prices = np.asarray(costs, dtype=float)
-    if prices.shape not in ((), (len(atoms),)) or not (np.all(prices > 0) and ridge > 0):
-        raise SonarError("costs (one, or one for each atom) and ridge must be above 0")
+    numbers = np.append(prices, ridge)
+    if prices.shape not in ((), (len(atoms),)) or not np.all((numbers > 0) & (numbers < np.inf)):
+        raise SonarError("costs (one, or one for each atom) and ridge must be finite and above 0")
     gram, correlations = products((atoms, atoms), (batch, atoms))
-    gram += ridge * np.eye(len(atoms))
+    # Beside very long atoms a ridge would be lost in rounding, and duplicates be singular.
+    gram.flat[:: len(gram) + 1] += np.maximum(ridge, 1e-10 * gram.diagonal())
     prices = prices * np.ones(len(atoms))
     codes = map_threads(lambda row: refine(gram, row, prices, positive), correlations)
-    return np.reshape(codes, (len(batch), len(atoms)))
+    return np.reshape(codes, (*np.shape(signals)[:-1], len(atoms)))
 
 
 def refine(gram: Array, correlations: Array, costs: Array, positive: bool) -> Array:
@@ -59,57 +60,54 @@ def refine(gram: Array, correlations: Array, costs: Array, positive: bool) -> Ar
     return min(found, key=lambda pair: pair[0])[1]
 
 
-@kernel()
 def _descend(
     gram: Array, correlations: Array, costs: Array, positive: bool, used: Array
 ) -> tuple[float, Array]:
     """Make the best move that drops one atom, adds one or does both, while any helps."""
-    atoms = len(gram)
-    code = np.zeros(atoms)
-    best = _objective(gram, correlations, costs, positive, used, code)
+    best, code = _best_code(gram, correlations, costs, positive, used)
     while True:
-        gone, new = -1, -1
-        for drop in range(-1, atoms):
-            for add in range(-1, atoms) if drop < 0 or used[drop] else range(0):
-                if add < 0 or not used[add]:
-                    _flip(used, drop, add)
-                    value = _objective(gram, correlations, costs, positive, used, code)
-                    _flip(used, drop, add)
-                    if value < best:
-                        best, gone, new = value, drop, add
-        if gone < 0 and new < 0:
-            code[:] = 0.0
-            return _objective(gram, correlations, costs, positive, used, code), code
-        _flip(used, gone, new)
+        values = _after_moves(gram, correlations, costs, positive, used)
+        hopeful = np.argwhere(values < best)
+        for drop, add in hopeful[np.argsort(values[values < best], kind="stable")]:
+            moved = used.copy()
+            moved[np.flatnonzero(used)[drop : drop + 1]], moved[add : add + 1] = False, True
+            value, better = _best_code(gram, correlations, costs, positive, moved)
+            if value < best:
+                best, code, used = value, better, moved
+                break
+        else:
+            return best, code
 
 
-@kernel()
-def _flip(used: Array, first: int, second: int) -> None:
-    for atom in (first, second):
-        if atom >= 0:
-            used[atom] = not used[atom]
+def _best_code(
+    gram: Array, correlations: Array, costs: Array, positive: bool, used: Array
+) -> tuple[float, Array]:
+    """The objective less |y|^2, and the code, of the best fit by the `used` atoms."""
+    code = np.zeros(len(gram))
+    code[used] = np.linalg.solve(gram[used][:, used], correlations[used])
+    if positive and code.min() < 0:
+        return np.inf, code
+    return costs[used].sum() - code @ correlations, code
 
 
-@kernel()
-def _objective(
-    gram: Array, correlations: Array, costs: Array, positive: bool, used: Array, code: Array
-) -> float:
-    """The objective less |y|^2 of the best code on the `used` atoms, which goes into `code`."""
-    chosen = np.nonzero(used)[0]
-    count, value = len(chosen), 0.0
-    factor = np.empty((count + 1, count))  # Cholesky; the last row solves for the correlations.
-    for i in range(count + 1):
-        for j in range(min(i + 1, count)):
-            total = gram[chosen[i], chosen[j]] if i < count else correlations[chosen[j]]
-            for m in range(j):
-                total -= factor[i, m] * factor[j, m]
-            factor[i, j] = np.sqrt(total) if i == j else total / factor[j, j]
-    for i in range(count - 1, -1, -1):
-        total = factor[count, i]
-        value += costs[chosen[i]] - total * total
-        for j in range(i + 1, count):
-            total -= factor[j, i] * code[chosen[j]]
-        code[chosen[i]] = total / factor[i, i]
-        if positive and total < 0:
-            return np.inf
-    return value
+def _after_moves(
+    gram: Array, correlations: Array, costs: Array, positive: bool, used: Array
+) -> Array:
+    """The objective after dropping a used atom (row) and adding another (column).
+
+    The last row drops none, and the last column adds none. Only the new atom's sign is checked.
+    """
+    rows = gram[used]
+    inverse = np.linalg.inv(rows[:, used])
+    code, shares = inverse @ correlations[used], inverse @ rows
+    # Dropping an atom frees one direction: the code's part along it, and every atom's.
+    lost, freed = np.zeros(len(rows) + 1), np.zeros((len(rows) + 1, len(gram)))
+    lengths = np.sqrt(inverse.diagonal())
+    lost[:-1], freed[:-1] = code / lengths, shares / lengths[:, None]
+    left = correlations - code @ rows + lost[:, None] * freed
+    room = gram.diagonal() - (rows * shares).sum(axis=0) + freed**2
+    barred = used | (room <= 0) | (positive & (left <= 0))
+    added = np.zeros((len(lost), len(gram) + 1))
+    added[:, :-1] = np.where(barred, np.inf, costs - left**2 / np.where(barred, 1, room))
+    dropped = lost**2 - np.append(costs[used], 0)
+    return np.asarray(costs[used].sum() - code @ correlations[used] + dropped[:, None] + added)
