@@ -93,6 +93,11 @@ def test_grid_search_with_labels_that_are_numbers(training):
     assert search.predict([np.zeros((9, 9)), training[0][-1]]).tolist() == [-1, numbers[-1]]
 
 
+def test_labels_as_a_column_of_a_table(training):
+    chips, labels = training[0][::12], training[1][::12, None]
+    assert SrcClassifier().fit(chips, labels).score(chips, labels) == 1
+
+
 def test_a_class_called_unknown_holds_what_to_reject(training):
     chips, labels = training
     model = SrcClassifier().fit(chips, np.where(labels == "cone", "Unknown", labels))
@@ -110,8 +115,9 @@ def test_wrong_calls_are_explained(training, trained):
         trained("src").predict(training[0][0])
     with pytest.raises(SonarError, match="not 48 and 2"):
         SrcClassifier().fit(training[0], ["a", "b"])
-    with pytest.raises(SonarError, match="none missing"):
-        SrcClassifier().fit(training[0][:2], ["a", None])
+    for labels in (["a", None], ["a", np.nan], np.array(["a", np.nan], object), [1, np.nan]):
+        with pytest.raises(SonarError, match="none missing"):
+            SrcClassifier().fit(training[0][:2], labels)
     with pytest.raises(UsageError, match="kappa"):
         SrcClassifier(kappa=2).fit(*training)
     with pytest.raises(UsageError, match="choose from pose-src"):

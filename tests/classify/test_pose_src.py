@@ -12,7 +12,7 @@ from sonar_atr.core.errors import SonarError, UsageError
 from sonar_atr.evaluate.classification import auroc, score_labels
 from sonar_atr.evaluate.distort import distorted, noise
 from sonar_atr.features.conditions import Condition, Prepared, standard_chips
-from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
 from sonar_atr.formats.chips import read_chips
 from sonar_atr.report.explanation import explanation_png
 
@@ -166,7 +166,8 @@ def test_spike_and_slab_codes_are_sparser(trained, unseen):
     assert 0 < len(model.explain(chip).evidence) < len(trained().explain(chip).evidence)
 
 
-def test_a_pretrained_model_carries_its_network(training, unseen, tmp_path, monkeypatch):
+@pytest.fixture
+def backbone():
     rng = np.random.default_rng(0)
     layers = {"conv1": (7, 3)}
     for stage in (1, 2, 3):
@@ -175,8 +176,27 @@ def test_a_pretrained_model_carries_its_network(training, unseen, tmp_path, monk
     weights = {f"{name}.bias": np.zeros(8, np.float32) for name in layers}
     for name, (size, depth) in layers.items():
         weights[f"{name}.kernel"] = rng.standard_normal((size, size, depth, 8), np.float32) / size
+    return Backbone(weights)
+
+
+def test_a_network_sees_chips_in_decibels(backbone, training):
+    chips = 20 * np.log10(training[0][::12] / np.float32(255) + 0.01)
+    low, lower = (Prepared.of(standard_chips(chips - db), backbone).embeddings for db in (10, 50))
+    assert low.std(axis=0).max() > 0.002
+    np.testing.assert_allclose(low, lower, atol=1e-3)
+
+
+@pytest.mark.parametrize(("asked", "fetched"), [(True, [DEFAULT_BACKBONE]), (False, [])])
+def test_pretrained_as_a_switch(asked, fetched, training, monkeypatch):
+    names = []
+    monkeypatch.setattr(Backbone, "fetch", names.append)
+    PoseSrcClassifier(pretrained=asked).fit(training[0][:1], ["block"])
+    assert names == fetched
+
+
+def test_a_pretrained_model_carries_its_network(backbone, training, unseen, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Backbone, "fetch", lambda folder: Backbone(weights))
+        patch.setattr(Backbone, "fetch", lambda folder: backbone)
         model = PoseSrcClassifier(pretrained=tmp_path / "gone").fit(
             training[0][::2], training[1][::2]
         )

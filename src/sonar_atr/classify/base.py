@@ -97,7 +97,7 @@ class Classifier(StoredModel):
 
     def fit(self, chips: Chips, labels: ArrayLike) -> Self:
         """Learn from chips and their labels, which are all text or all numbers."""
-        images, names = training_set(chips, labels)
+        images, names = labelled_chips(chips, labels)
         classes, targets = np.unique(names, return_inverse=True)
         self.classes_: Array = classes
         try:
@@ -136,7 +136,8 @@ class Classifier(StoredModel):
 
     def score(self, chips: Chips, labels: ArrayLike) -> float:
         """The share of chips that `predict` labels correctly."""
-        return float(np.mean(self.predict(chips) == np.asarray(labels)))
+        images, names = labelled_chips(chips, labels)
+        return float(np.mean(self.predict(images) == names))
 
     def explain(self, chip: ArrayLike) -> Explanation:
         """The chip's reconstruction by each class, and the training chips that carried it."""
@@ -222,16 +223,19 @@ def as_chips(chips: Chips) -> list[Array]:
     return [unit_image(chip) for chip in chips]
 
 
-def training_set(chips: Chips, labels: ArrayLike) -> tuple[list[Array], Array]:
+def labelled_chips(chips: Chips, labels: ArrayLike) -> tuple[list[Array], Array]:
     """Float32 chips, and their labels as an array of text or of signed numbers."""
-    images, names = as_chips(chips), np.array(np.asarray(labels).tolist())
-    if not images or names.shape != (len(images),):
+    images, given = as_chips(chips), np.array(labels, dtype=object).ravel().tolist()
+    if not images or len(given) != len(images):
         raise SonarError(
-            f"training needs chips and one label for each, not {len(images)} and {names.size}"
+            f"there must be chips and one label for each, not {len(images)} and {len(given)}"
         )
-    if names.dtype.kind not in "Ubif" or (names != names).any():
+    names = np.array(given)
+    # Among text, NumPy would make a class "nan" of a table's empty cells.
+    is_mixed = len({isinstance(label, str) for label in given}) > 1
+    if is_mixed or names.ndim > 1 or names.dtype.kind not in "Ubiuf" or (names != names).any():
         raise SonarError("labels must be all text or all numbers, with none missing")
-    return images, names.astype(int) if names.dtype.kind == "b" else names
+    return images, names.astype(int) if names.dtype.kind in "bu" else names
 
 
 def log_softmax(logits: Array) -> Array:

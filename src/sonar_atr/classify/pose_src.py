@@ -14,8 +14,8 @@ from sonar_atr.classify.base import (
     Evidence,
     Explanation,
     as_chips,
+    labelled_chips,
     log_softmax,
-    training_set,
 )
 from sonar_atr.classify.folds import balanced_sample, look_alike_groups
 from sonar_atr.classify.judge import Judge
@@ -27,7 +27,7 @@ from sonar_atr.core.errors import SonarError, UsageError
 from sonar_atr.core.threads import map_threads, serial_blas
 from sonar_atr.features.chips import unit_rows
 from sonar_atr.features.conditions import CHIP_PX, Condition, Prepared, standard_chips
-from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
 from sonar_atr.features.views import pose_maps, render_views
 
 MAX_CHIPS = 3000
@@ -46,8 +46,8 @@ class PoseSrcClassifier(Classifier):
     sparse codes for the chip's patches, for the whole chip and for its pixels. Held-out training
     chips weigh these sources and set the thresholds that reject `false_rejection` of known chips.
 
-    `pretrained` adds an ImageNet network's features, by hub name or folder; it is stored in the
-    model. `prior` is that on the codes: "laplace" (the lasso), or the slower "spike-slab".
+    `pretrained` adds an ImageNet network's features: True, a hub name or a folder. It is stored
+    in the model. `prior` is that on the codes: "laplace" (the lasso), or the slower "spike-slab".
 
     This is the future work of "Discriminative Sparsity for Sonar ATR". Unlike the paper, it codes
     gradient histograms, keeps codes positive, adds a small ridge, and does not rely on SCI alone.
@@ -55,13 +55,14 @@ class PoseSrcClassifier(Classifier):
 
     method: ClassVar[str] = "pose-src"
 
-    pretrained: str | None = None
+    pretrained: bool | str | None = None
     false_rejection: float = 0.05
     prior: str = "laplace"
 
     def _fit(self, chips: list[Array], targets: Array) -> None:
         self._check_settings()
-        backbone = None if self.pretrained is None else Backbone.fetch(self.pretrained)
+        name = DEFAULT_BACKBONE if self.pretrained is True else self.pretrained
+        backbone = Backbone.fetch(name) if name else None
         self._learn(_stored(chips), targets, np.arange(len(chips)), backbone)
         self.n_seen_: int = len(chips)
 
@@ -102,7 +103,7 @@ class PoseSrcClassifier(Classifier):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(chips, labels)
-        images, names = training_set(chips, labels)
+        images, names = labelled_chips(chips, labels)
         if (names.dtype.kind == "U") != (self.classes_.dtype.kind == "U"):
             raise SonarError("new labels must be like the old ones: all text or all numbers")
         self._check_settings()

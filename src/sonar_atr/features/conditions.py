@@ -51,12 +51,13 @@ class Prepared:
         dark, level = _quantile(smooth, 0.02), _quantile(smooth, 0.75)
         black = np.minimum(np.maximum(0.1 * level, 0.66 * noise), 0.5 * level)
         # Black means nothing among values that are not intensities, such as decibels.
-        suspect = (smooth.min(axis=(1, 2)) <= black) & (level > 0) & (dark > -level / 2 - noise)
-        for i in np.flatnonzero(suspect):
+        has_black = (level > 0) & (dark > -level / 2 - noise)
+        for i in np.flatnonzero(has_black & (smooth.min(axis=(1, 2)) <= black)):
             rim_px = 11 if conditions[i] == Condition.BLURRED else 7
             images[i] = _filled(images[i], smooth[i] > black[i], rim_px)
         if backbone is None:
             return cls(images, conditions, grain, np.zeros((len(chips), 0), np.float32))
+        chips = chips - np.where(has_black, 0, dark)[:, None, None]  # A network sees only 0..1.
         noisy = (conditions == Condition.NOISY)[:, None, None]
         return cls(
             images, conditions, grain, embed(backbone, np.where(noisy, _smooth(chips, 2), chips))
