@@ -6,7 +6,7 @@ import pytest
 from sonar_atr.core.arrays import unit_image
 from sonar_atr.core.errors import FileError, SonarError, import_extra
 from sonar_atr.core.files import visible_entries, written_whole
-from sonar_atr.core.threads import map_threads
+from sonar_atr.core.threads import _libraries, map_threads, serial_blas
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.int64, np.uint64])
@@ -66,3 +66,14 @@ def test_links_and_pipes_are_written_through_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with written_whole(tmp_path / "pipe") as draft:
         assert draft.is_fifo()
+
+
+def test_overlapping_callers_give_blas_its_threads_back():
+    blas, first, second = _libraries().select(user_api="blas"), serial_blas(), serial_blas()
+    with blas.limit(limits=2):
+        before = blas.info()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert all(library["num_threads"] == 1 for library in blas.info())
+        assert blas.info() == before

@@ -33,3 +33,8 @@ def test_parts_and_classes():
     assert scores(part) == [0.9, 0.5]
     assert scores(part, inside=0.7) == [0.9]
     assert scores(part, inside=0.7, per_class=True) == [0.9, 0.5]
+
+
+def test_boxes_that_lie_apart_are_not_compared(monkeypatch):
+    monkeypatch.delattr(OrientedBox, "overlap")
+    assert len(suppress(found(0.5, 101 * i) for i in range(50))) == 50

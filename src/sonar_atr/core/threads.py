@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +12,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PREFIX = "sonar-atr"
+_blas_lock = threading.Lock()
+_blas_holds: list[Any] = []
 
 
 def thread_count() -> int:
@@ -36,10 +38,22 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_PREFIX)
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """A block in which BLAS keeps to one thread, for work that `map_threads` spreads itself."""
-    limit: AbstractContextManager[Any] = _libraries().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """A block in which BLAS keeps to one thread, for work that `map_threads` spreads itself.
+
+    The limit is the whole process's, so only the last of overlapping blocks lifts it.
+    """
+    with _blas_lock:
+        limit = _blas_holds[0] if _blas_holds else _libraries().limit(limits=1, user_api="blas")
+        _blas_holds.append(limit)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holds.pop()
+            if not _blas_holds:
+                limit.restore_original_limits()
 
 
 @cache

@@ -1,6 +1,9 @@
 """Non-maximum suppression of oriented boxes."""
 
+import math
 from collections.abc import Iterable
+
+import numpy as np
 
 from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.targets import Detection
@@ -31,11 +34,16 @@ def suppress(
         shared = min(a.overlap(b), smaller)
         return shared > iou * (a.area + b.area - shared) or shared > inside * smaller
 
+    ranked = sorted(detections, key=lambda found: -found.score)
     kept: list[Detection] = []
-    for detection in sorted(detections, key=lambda found: -found.score):
+    xs, ys, radii = np.empty((3, len(ranked)))  # A circle around each box that is kept.
+    for detection in ranked:
         if len(kept) == limit:
             break
-        if not any(hides(better, detection) for better in kept):
+        box, n = _grown(detection.box, grow), len(kept)
+        xs[n], ys[n], radii[n] = box.x, box.y, math.hypot(box.length, box.width) / 2
+        near = (xs[:n] - box.x) ** 2 + (ys[:n] - box.y) ** 2 <= (radii[:n] + radii[n]) ** 2
+        if not any(hides(kept[i], detection) for i in near.nonzero()[0]):
             kept.append(detection)
     return kept
 
