@@ -137,6 +137,18 @@ def test_very_unequal_classes(training, unseen):
     assert accuracy(model, unseen[0][kept], unseen[1][kept]) > 0.85
 
 
+@pytest.mark.parametrize("later", [False, True])
+def test_a_class_of_one_chip_is_not_held_to_a_large_one_s_threshold(later, unseen):
+    common = simulate.chips(40, shapes=("cylinder",), seed=3)
+    lone = simulate.chips(1, shapes=("cone",), seed=13)
+    model = PoseSrcClassifier()
+    if later:
+        model.fit(*common).partial_fit(*lone)
+    else:
+        model.fit([*common[0], *lone[0]], [*common[1], *lone[1]])
+    assert np.mean(model.predict(unseen[0][unseen[1] == "cone"]) == "unknown") < 0.1
+
+
 @pytest.mark.parametrize("added", [6, 12])  # The second is enough to learn weights anew.
 def test_partial_fit_adds_a_class_after_saving(added, training, unseen, tmp_path):
     chips, labels = training

@@ -53,9 +53,8 @@ class Judge:
             found = sources.examine(trials, prior, groups[held, None] == groups)
             calibration = calibration.fitted(found.scores, targets[held], shares)
             _, winners, familiarity = _weighed(found, calibration)
-        return cls(
-            sources, calibration, Rejection.fit(familiarity, winners, groups[held], shares, classes)
-        )
+        rejection = Rejection.fit(familiarity, winners, groups[held], shares, classes)
+        return cls(sources, calibration, rejection.sparing(np.setdiff1d(targets, targets[held])))
 
     @property
     def targets(self) -> Array:
@@ -68,7 +67,9 @@ class Judge:
         sources = Sources.of(condition, known, targets, self.sources)
         levels = np.full(targets.max() + 2, self.rejection.levels[-1])
         levels[targets[: len(self.targets)]] = self.rejection.levels[self.targets]
-        return type(self)(sources, self.calibration, replace(self.rejection, levels=levels))
+        rejection = replace(self.rejection, levels=levels)
+        lone = np.flatnonzero(np.bincount(targets) == 1)
+        return type(self)(sources, self.calibration, rejection.sparing(lone))
 
     def weigh(self, found: Findings, false_rejection: float) -> tuple[Array, Array]:
         """Logits (n, classes), and margins (n,) that are under 0 for chips to reject."""

@@ -1,6 +1,6 @@
 """Where "unknown" begins, for each class, at a stated rate of false rejections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -46,6 +46,12 @@ class Rejection:
         # The last level is for classes that are added later.
         levels = level(np.arange(classes + 1)[:, None] == winners)
         return cls(levels, deviations[order], shares[order])
+
+    def sparing(self, classes: Array) -> Self:
+        """With no more than the usual level asked of classes that have only one view to match."""
+        levels = self.levels.copy()
+        levels[classes] = np.minimum(levels[classes], _USUAL_LEVEL)
+        return replace(self, levels=levels)
 
     def margins(self, familiarity: Array, winners: Array, rate: float) -> Array:
         """How far chips lie above their winning class's threshold, in standard deviations."""
