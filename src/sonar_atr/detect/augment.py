@@ -6,7 +6,7 @@ heading comes from turning the object alone and casting its shadow anew.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import cv2
@@ -24,15 +24,18 @@ _ON_TARGET, _ON_REJECTED, _DECOYS = 0.6, 0.15, 0.15
 # The share of turned targets that are lit anew, or lose an end. Both hide what marks a bow.
 _RELIT, _FADED, _RELIT_WITH_BOW = 0.9, 0.75, 0.15
 # Deviations of the logarithm of each quantity.
-_ZOOM, _STRETCH, _CONTRAST, _GAIN, _GAMMA, _SPECKLE = 0.15, 0.08, 0.12, 0.1, 0.15, 0.12
+_ZOOM, _STRETCH, _CONTRAST, _GAIN, _GAMMA, _SPECKLE = 0.22, 0.08, 0.12, 0.1, 0.15, 0.12
 _JITTER_DEG = 8.0
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
+Example = tuple[Scene, int]
+"""A scene, and the index of one of its targets."""
+
 
 def crop_side(scenes: Sequence[Scene]) -> int:
-    """The side of crops in which most of the scenes' targets fit with room to spare."""
-    sizes = [size_px(target) * scene.zoom for scene in scenes for target in scene.targets]
-    return int(np.clip(math.ceil(1.25 * np.percentile(sizes, 90) / 32) * 32, 128, 192))
+    """The side of crops in which most targets of every class fit with room to spare."""
+    size = max(np.percentile(_sizes(examples), 75) for examples in _by_class(scenes))
+    return int(np.clip(math.ceil(1.3 * size / 32) * 32, 128, 192))
 
 
 class Augmenter:
@@ -44,18 +47,16 @@ class Augmenter:
     """
 
     def __init__(self, scenes: Sequence[Scene], side: int, rng: np.random.Generator) -> None:
-        self._scenes, self._side, self._rng = scenes, side, rng
-        by_class = defaultdict(list)
-        for scene in scenes:
-            for index, target in enumerate(scene.targets):
-                by_class[target.label].append((scene, index))
-        classes = list(by_class.values())
+        self._scenes, self.side, self._rng = scenes, side, rng
+        classes = _by_class(scenes)
         self._examples = [example for examples in classes for example in examples]
         # Between drawing each class alike and each target alike.
-        self._shares = np.cumsum([len(each) ** -0.5 for each in classes for _ in each])
+        weights = [_novelty([scene for scene, _ in examples]) for examples in classes]
+        self._shares = np.cumsum(np.concatenate([each / each.sum() ** 0.5 for each in weights]))
+        self._scene_shares = np.cumsum(_novelty(scenes))
         self._rejected = [(scene, box) for scene in scenes for box in scene.rejected]
         self._speckle = rng.standard_normal((3 * side, 3 * side), np.float32)
-        sizes = [np.log([size_px(s.targets[i]) * s.zoom for s, i in each]) for each in classes]
+        sizes = [np.log(_sizes(examples)) for examples in classes]
         self.size_spread = float(np.concatenate([each - each.mean() for each in sizes]).std())
         self._zoom = max(_ZOOM, self.size_spread / 2)
         looks = [direction(s.look_at(t.box.x, t.box.y)) for s in scenes for t in s.targets]
@@ -71,9 +72,9 @@ class Augmenter:
         if rng.random() < 0.7 * self.turned_share and any(t.is_oriented for t in crop.targets):
             # A large target has no room to turn but where one already lies.
             spots = [np.array([t.box.x, t.box.y]) for t in crop.targets]
-            crop.clear(self._noise(self._side))
+            crop.clear(self._noise(self.side))
             for spot in spots:
-                self._paste(crop, spot.clip(0.1 * self._side, 0.9 * self._side), turned=True)
+                self._paste(crop, spot.clip(0.1 * self.side, 0.9 * self.side), turned=True)
         if rng.random() < _DECOYS:
             self._paste(crop, self._free_spot(crop), decoy=True)
         self._paste(crop, self._free_spot(crop), turned=rng.random() < self.turned_share)
@@ -81,11 +82,12 @@ class Augmenter:
         return crop
 
     def _cut(self) -> Crop:
-        rng, side = self._rng, self._side
-        draw = rng.random()
+        rng, side = self._rng, self.side
+        draw, size_in_scene = rng.random(), 0.0
         if draw < _ON_TARGET:
             scene, index = self._example()
             anchor = np.array([scene.targets[index].box.x, scene.targets[index].box.y])
+            size_in_scene = size_px(scene.targets[index])
         elif draw < _ON_TARGET + _ON_REJECTED and self._rejected:
             scene, box = self._rejected[rng.integers(len(self._rejected))]
             anchor = np.array([box.x, box.y])
@@ -96,7 +98,9 @@ class Augmenter:
         look_deg = rng.uniform(-0.5, 0.5) * fan.fov_deg if fan else other.look_at(0, 0)
         upright = not all(target.is_oriented for target in scene.targets)
         linear = self._linear(scene, scene.look_at(*anchor), look_deg, upright)
-        affine = np.column_stack([linear, rng.uniform(0.2, 0.8, 2) * side - linear @ anchor])
+        # A large target goes near the middle: seen only in parts, it would be found in parts.
+        margin = min(max(size_in_scene * math.hypot(*linear[0]) / 2, 0.2 * side), 0.46 * side)
+        affine = np.column_stack([linear, rng.uniform(margin, side - margin, 2) - linear @ anchor])
         # Slide the scene over the crop, so that little of the crop is wasted on emptiness.
         span = transform(_UNIT_SQUARE * scene.image.shape[::-1], affine)
         early, late = -span.min(axis=0), side - span.max(axis=0)
@@ -179,29 +183,31 @@ class Augmenter:
         gains = np.exp(rng.normal(rng.normal(0, _GAIN), _GAIN, (4, 4)), dtype=np.float32)
         gain = cv2.resize(gains, image.shape)
         if rng.random() < 0.5:
-            speckle = cv2.resize(self._noise(int(self._side / rng.uniform(1, 2.5))), image.shape)
+            speckle = cv2.resize(self._noise(int(self.side / rng.uniform(1, 2.5))), image.shape)
             gain *= np.maximum(1 + speckle * rng.uniform(0, _SPECKLE), 0.1)
         gamma = math.exp(rng.normal(0, _GAMMA))
         received: Array = np.minimum((image / LEVEL) ** gamma * gain * LEVEL, 255)
         return received
 
     def _noise(self, side: int) -> Array:
-        x, y = self._rng.integers(2 * self._side, size=2)
+        x, y = self._rng.integers(2 * self.side, size=2)
         return self._speckle[y : y + side, x : x + side]
 
-    def _example(self) -> tuple[Scene, int]:
-        index = int(np.searchsorted(self._shares, self._rng.random() * self._shares[-1]))
-        return self._examples[index]
+    def _example(self) -> Example:
+        return self._examples[self._choice(self._shares)]
+
+    def _choice(self, running_shares: Array) -> int:
+        return int(np.searchsorted(running_shares, self._rng.random() * running_shares[-1]))
 
     def _anywhere(self) -> tuple[Scene, Array]:
         """A random scene, and a point of it that has an echo if one is soon found."""
-        scene = self._scenes[self._rng.integers(len(self._scenes))]
+        scene = self._scenes[self._choice(self._scene_shares)]
         points = self._rng.integers(scene.image.shape[::-1], size=(4, 2))
         return scene, points[np.argmax(scene.image[points[:, 1], points[:, 0]] > 0)]
 
     def _free_spot(self, crop: Crop) -> Array:
         """Of a few random points that have an echo, the one furthest from any target."""
-        points = self._rng.uniform(0.12, 0.88, (4, 2)) * self._side
+        points = self._rng.uniform(0.12, 0.88, (4, 2)) * self.side
         room = [
             min((math.hypot(x - t.box.x, y - t.box.y) for t in crop.targets), default=1)
             * bool(crop.image[int(y), int(x)])
@@ -211,7 +217,25 @@ class Augmenter:
         return spot
 
 
-def _aspects_seen(examples: Sequence[tuple[Scene, int]]) -> float:
+def _by_class(scenes: Sequence[Scene]) -> list[list[Example]]:
+    by_class = defaultdict(list)
+    for scene in scenes:
+        for index, target in enumerate(scene.targets):
+            by_class[target.label].append((scene, index))
+    return list(by_class.values())
+
+
+def _sizes(examples: Sequence[Example]) -> list[float]:
+    return [size_px(scene.targets[index]) * scene.zoom for scene, index in examples]
+
+
+def _novelty(scenes: Sequence[Scene]) -> Array:
+    """A weight for each scene. Sixty frames of one group teach little more than three others."""
+    counts = Counter(scene.group for scene in scenes)
+    return np.array([1 if s.group is None else counts[s.group] ** -0.75 for s in scenes])
+
+
+def _aspects_seen(examples: Sequence[Example]) -> float:
     """The share of a class's aspects that lie within 10 degrees of a label or its mirror image."""
     aspects, has_heading = [], False
     for scene, index in examples:

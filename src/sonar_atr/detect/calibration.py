@@ -12,7 +12,7 @@ from sonar_atr.core.targets import Detection, LabelledFrame
 
 _HELD_SHARE = 0.2
 _MOST_HELD_FRAMES = 120
-_PRIOR = np.array([2.7, 0.0])
+_PRIOR = np.array([2.7, 0.0])  # A focal loss gives timid scores: this slope and bias are usual.
 _PRIOR_WEIGHT = 2.0
 
 
@@ -43,7 +43,10 @@ class Calibration:
 
 
 def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[int]:
-    """The indices of whole groups, about a fifth of all, that leave most of every class."""
+    """The indices of whole groups, about a fifth of all, that leave most of every class.
+
+    There are none if no target can be spared.
+    """
     groups = defaultdict(list)
     for index, frame in enumerate(frames):
         groups[index if frame.group is None else frame.group].append(index)
@@ -54,10 +57,14 @@ def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[i
     for group in (members[i] for i in rng.permutation(len(members))):
         labels = taken + Counter(target.label for i in group for target in frames[i].targets)
         fits = len(held) + len(group) <= min(_HELD_SHARE * len(frames), _MOST_HELD_FRAMES)
-        if fits and all(count <= totals[label] / 3 for label, count in labels.items()):
+        # Among very many empty frames, those that fit may hold too few targets.
+        is_needed = taken.total() < min(labels.total(), 0.1 * totals.total(), 30)
+        if (fits or is_needed) and all(
+            count <= totals[label] / 3 for label, count in labels.items()
+        ):
             held.update(group)
             taken = labels
-    return held
+    return held if taken else set()
 
 
 def judged(frame: LabelledFrame, found: Sequence[Detection]) -> list[tuple[float, bool]]:

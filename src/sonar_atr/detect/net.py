@@ -10,21 +10,25 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.errors import UsageError
+from sonar_atr.core.files import PathLike
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.modelfile import ModelState
 from sonar_atr.core.targets import Detection, LabelledFrame
+from sonar_atr.core.threads import map_threads
 from sonar_atr.detect.base import Detector
 from sonar_atr.detect.calibration import Calibration, best_f1, judged
 from sonar_atr.detect.net_boxes import CLASSES, PRESENCE, agreed, boxes_of, mirror, votes_of
 from sonar_atr.detect.net_inference import Network
 from sonar_atr.detect.net_inputs import inputs_of
-from sonar_atr.detect.net_layers import COARSEST, Layer
+from sonar_atr.detect.net_layers import COARSEST, STRIDE, Layer
 from sonar_atr.detect.scenes import working_scales
 from sonar_atr.detect.suppress import suppress
 from sonar_atr.features.channels import levelled
-from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
 
 _CHEAP_SCALE = 0.5  # So small a picture can be looked at twice in the time of a usual one.
+# A huge frame goes through in bands. They overlap by more than the network sees to either side.
+_BAND_ROWS, _OVERLAP_ROWS = 1536, 192
 _VARIED_SIZES = 0.4
 _SECOND_GUESS = 0.1
 """An object is listed under its less likely classes too, but with scores below this."""
@@ -33,18 +37,20 @@ _SECOND_GUESS = 0.1
 class NetDetector(Detector):
     """Finds and names targets with a network that trains in a minute or two on a laptop.
 
-    `pretrained` is a ResNet's Hugging Face name or folder; its frozen features help where the
-    members of a class all differ. `steps` replaces the training length that the labels suggest.
+    `pretrained` is True, or a ResNet's Hugging Face name or folder: its frozen features help
+    where the members of a class all differ. `steps` replaces the training length that the labels
+    suggest.
     """
 
     method: ClassVar[str] = "hog-net"
 
     def __init__(
-        self, *, seed: int = 0, pretrained: str | None = None, steps: int | None = None
+        self, *, seed: int = 0, pretrained: bool | PathLike | None = None, steps: int | None = None
     ) -> None:
         if steps is not None and steps < 1:
             raise UsageError(f"steps must be at least 1, not {steps}")
-        self.seed, self.pretrained, self.steps = seed, pretrained, steps
+        name = DEFAULT_BACKBONE if pretrained is True else pretrained
+        self.seed, self.pretrained, self.steps = seed, str(name) if name else None, steps
 
     def _fit(self, frames: Sequence[LabelledFrame]) -> None:
         from sonar_atr.detect.net_training import Training  # It imports JAX.
@@ -54,7 +60,8 @@ class NetDetector(Detector):
         training = Training(
             frames, self.classes_, self.scales_, self._backbone, self.seed, self.steps
         )
-        self._mirror_axis = axis = training.augmenter.mirror_axis
+        axis = training.augmenter.mirror_axis
+        # Votes from a mirrored picture, and from other zooms, are averaged with the plain ones.
         self._views: list[tuple[float, int | None]] = [(1.0, None)]
         if self._backbone or self.has_heading_ or max(self.scales_) <= _CHEAP_SCALE:
             self._views.append((1.0, axis))
@@ -72,7 +79,7 @@ class NetDetector(Detector):
         raw, right = np.array(verdicts).reshape(-1, 2).T
         self._calibration = Calibration.fitted(raw, right)
         f1 = best_f1(raw, right, sum(len(frame.targets) for frame in frames))
-        # With calibrated scores, F1 is best at a threshold of half its own value (Lipton 2014).
+        # With calibrated scores, F1 is best at a threshold of half its own value.
         self.threshold_ = max(f1 / 2, 0.25)
         return f1
 
@@ -80,7 +87,10 @@ class NetDetector(Detector):
         least = self._calibration.raw(threshold)
         found, chances = [], {}
         for scale in self.scales_:
-            views = [self._votes(frame.image, scale * zoom, axis) for zoom, axis in self._views]
+            zooms = {zoom for zoom, _ in self._views}
+            images = {zoom: levelled(frame.image, scale * zoom) for zoom in zooms}
+            jobs = [(images[zoom], axis, frame.image.shape) for zoom, axis in self._views]
+            views = map_threads(lambda job: self._votes(*job), jobs)
             for vote in agreed(views, least):
                 scores = self._calibration.score(vote[PRESENCE] * vote[CLASSES])
                 best = int(scores.argmax())
@@ -97,19 +107,26 @@ class NetDetector(Detector):
                         found.append(self._detection(vote, label, score, frame))
         return found
 
-    def _votes(self, image: Array, scale: float, axis: int | None) -> Array:
-        working = levelled(image, scale)
-        zoom = np.divide(working.shape, image.shape)[::-1]
+    def _votes(self, working: Array, axis: int | None, shape: tuple[int, ...]) -> Array:
+        """The votes on a levelled copy of a frame of `shape`, seen flipped along `axis`."""
+        zoom = np.divide(working.shape, shape)[::-1]
         if axis is not None:
             working = cv2.flip(working, 1 - axis)
         # A backbone is compiled for each size, so it gets fewer of them.
         unit = 2 * COARSEST if self._backbone else COARSEST
         below, right = (-side % unit for side in working.shape)
         working = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT)
-        inputs = {name: maps[0] for name, maps in inputs_of([working], self._backbone).items()}
-        votes = votes_of(self._network(inputs), zoom)
+        bands = []
+        for top in range(0, len(working), _BAND_ROWS):
+            lead = min(top, _OVERLAP_ROWS)
+            band = working[top - lead : top + _BAND_ROWS + _OVERLAP_ROWS]
+            inputs = {name: maps[0] for name, maps in inputs_of([band], self._backbone).items()}
+            bands.append(
+                self._network(inputs)[lead // STRIDE : (lead + _BAND_ROWS) // STRIDE].copy()
+            )
+        votes = votes_of(np.concatenate(bands), zoom)
         if axis is not None:
-            mirror(votes, axis, image.shape[1 - axis])
+            mirror(votes, axis, shape[1 - axis])
         return votes
 
     def _detection(self, vote: Array, label: str, score: float, frame: Frame) -> Detection:

@@ -1,24 +1,30 @@
 """Running the trained network in Numba: no frame size is compiled, and JAX is never imported."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import binding, ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from sonar_atr.core.arrays import Array
+from sonar_atr.core.errors import SonarError
 from sonar_atr.core.jit import kernel
 from sonar_atr.detect.net_layers import Layer, forward
 
 # The sums of so many cells and output channels fill the processor's vector registers.
 _CELLS, _LANES = (8, 48) if binding.get_host_cpu_features().get("avx512f") else (6, 16)
+_LOWEST = np.finfo(np.float32).min
 
 
 class Network:
-    """Trained layers. `weights` holds each one's kernel (size * size * in, out) and bias."""
+    """Trained layers. `weights` holds each one's kernel (size * size * in, out) and bias.
+
+    All maps have a border of one cell of zeros.
+    """
 
     def __init__(self, layers: Sequence[Layer], weights: Mapping[str, Array]) -> None:
         self.layers, self.weights = list(layers), dict(weights)
@@ -26,30 +32,36 @@ class Network:
 
     def __call__(self, inputs: Mapping[str, Array]) -> Array:
         """Maps (rows, cols, channels) by name -> the outputs (rows, cols, values)."""
-        bordered = {}
+        shapes = {name: (len(x) + 2, x.shape[1] + 2, x.shape[2]) for name, x in inputs.items()}
+        shapes = forward(self.layers, shapes, self._shape)
+        # One block, as many small ones go back to the system and fault anew for every frame.
+        block, room = np.zeros(sum(map(math.prod, shapes.values())), np.float32), {}
+        for name, shape in shapes.items():
+            size = math.prod(shape)
+            room[name], block = block[:size].reshape(shape), block[size:]
         for name, maps in inputs.items():
-            rows, cols, depth = maps.shape
-            bordered[name] = np.zeros((rows + 2, cols + 2, depth), np.float32)
-            bordered[name][1:-1, 1:-1] = maps
-        outputs: Array = forward(self.layers, bordered, self._run)[1:-1, 1:-1]
-        return outputs
+            room[name][1:-1, 1:-1] = maps
 
-    def _run(self, layer: Layer, maps: Array, plus: Array | None, relu: bool) -> Array:
-        """One layer. All maps have a border of one cell of zeros."""
-        blocks, bias = self._packed[layer.name], self.weights[f"{layer.name}.bias"]
-        step, repeat = 2 if layer.size == 2 else 1, 2 if layer.doubles else 1
-        shape = (*((side - 2) // step * repeat + 2 for side in maps.shape[:2]), layer.width)
-        out = np.zeros(shape, np.float32) if plus is None else plus.copy()
-        # The kernel checks no bounds, and these shapes may come from a damaged file.
-        if (out.shape, len(bias), blocks.shape[:2]) != (
-            shape,
-            layer.width,
-            (-(-layer.width // _LANES), layer.size**2 * maps.shape[2]),
-        ) or layer.size not in (1, 2, 3):
-            raise ValueError(f"layer {layer.name} does not fit its weights or inputs")
-        floor = np.float32(0 if relu else np.finfo(np.float32).min)
-        _convolve(maps, blocks, bias, layer.size, step, repeat, floor, out)
-        return out
+        def convolve(layer: Layer, maps: Array, plus: Array | None, relu: bool) -> Array:
+            out = room[layer.name]
+            if plus is not None:
+                out[:] = plus
+            floor = np.float32(0 if relu else _LOWEST)
+            blocks, bias = self._packed[layer.name], self.weights[f"{layer.name}.bias"]
+            _convolve(maps, blocks, bias, layer.size, 1 + layer.doubles, floor, out)
+            return out
+
+        outputs: Array = forward(self.layers, room, convolve)[self.layers[-1].name]
+        return outputs[1:-1, 1:-1]
+
+    def _shape(self, layer: Layer, source: tuple[int, ...], *_: object) -> tuple[int, ...]:
+        # The kernel checks no bounds, and the weights may come from a damaged file.
+        stored = [self.weights[f"{layer.name}.{part}"].shape for part in ("kernel", "bias")]
+        wanted = [(layer.size**2 * source[2], layer.width), (layer.width,)]
+        if stored != wanted or layer.size not in (1, 2, 3) or layer.doubles not in (False, True):
+            raise SonarError(f"damaged model: layer {layer.name} does not fit its weights")
+        step, repeat = 1 + (layer.size == 2), 1 + layer.doubles
+        return (*((side - 2) // step * repeat + 2 for side in source[:2]), layer.width)
 
 
 def _packed(matrix: Array) -> Array:
@@ -68,12 +80,12 @@ def _convolve(
     blocks: Array,
     bias: Array,
     size: int,
-    step: int,
     repeat: int,
     floor: np.float32,
     out: Array,
 ) -> None:
     """out = max(out + convolution + bias, floor), inside the border."""
+    step = 2 if size == 2 else 1
     rows, cols, depth = (maps.shape[0] - 2) // step, (maps.shape[1] - 2) // step, maps.shape[2]
     line, margin = maps.shape[1] * depth, 0 if size == 3 else 1
     starts, sums = np.empty(_CELLS, np.int64), np.empty((_CELLS, _LANES), np.float32)
@@ -100,8 +112,7 @@ def _convolve(
 def _dot_products(
     _: Any, maps: Any, starts: Any, lines: Any, line: Any, run: Any, block: Any, sums: Any
 ) -> Any:
-    """sums[i] = the sum over j < lines and k < run of maps.flat[starts[i] + j * line + k] *
-    block[j * run + k].
+    """sums[i] = maps.flat[starts[i] + j * line + k] * block[j * run + k], summed over j and k.
 
     Written with vector types, because from plain loops LLVM keeps the sums in memory.
     """

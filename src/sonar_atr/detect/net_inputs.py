@@ -12,7 +12,6 @@ from sonar_atr.detect.net_boxes import CLASSES, ignored_row, truth_row
 from sonar_atr.features.channels import LEVEL, channels
 from sonar_atr.features.pretrained import Backbone
 
-_BATCH = 16
 _SLOTS = 32
 _LEAST_SHOWN = 0.6
 # Pretrained features cost ten times what the rest does, so each crop's are used several times.
@@ -41,13 +40,16 @@ class Batches:
         self._kept: deque[dict[str, Array]] = deque(maxlen=_KEPT_CROPS)
 
     def draw(self, augmenter: Augmenter) -> tuple[dict[str, Array], Array]:
-        crops = [augmenter.crop() for _ in range(_FRESH if self._backbone else _BATCH)]
+        size = 16 if augmenter.side <= 128 else 12
+        crops = [augmenter.crop() for _ in range(_FRESH if self._backbone else size)]
         batch = inputs_of([crop.image for crop in crops], self._backbone)
         batch["truth"] = np.stack([self._truth(crop) for crop in crops])
         if self._backbone:
             for i in range(_FRESH):
-                self._kept.append({name: np.float16(maps[i]) for name, maps in batch.items()})
-            old = self._rng.integers(len(self._kept), size=_BATCH - _FRESH)
+                self._kept.append(
+                    {name: maps[i].astype(np.float16) for name, maps in batch.items()}
+                )
+            old = self._rng.integers(len(self._kept), size=size - _FRESH)
             chosen = [self._kept[i] for i in (*old, *range(-_FRESH, 0))]
             batch = {name: np.stack([each[name] for each in chosen]) for name in batch}
         return batch, batch.pop("truth").astype(np.float32)

@@ -55,10 +55,12 @@ def design(outputs: int, pretrained: bool) -> list[Layer]:
     ]
 
 
-def forward(layers: Sequence[Layer], inputs: Mapping[str, Any], convolve: Convolve) -> Any:
-    """The last layer's maps."""
+def forward(
+    layers: Sequence[Layer], inputs: Mapping[str, Any], convolve: Convolve
+) -> dict[str, Any]:
+    """The inputs' and every layer's maps, by name."""
     maps = dict(inputs)
     for layer in layers:
         plus = maps[layer.plus] if layer.plus else None
         maps[layer.name] = convolve(layer, maps[layer.source], plus, layer is not layers[-1])
-    return maps[layers[-1].name]
+    return maps

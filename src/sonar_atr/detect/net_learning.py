@@ -72,7 +72,7 @@ def outputs(layers: Sequence[Layer], weights: Mapping[str, Any], inputs: Mapping
             out += plus
         return jax.nn.relu(out) if relu else out
 
-    return forward(layers, inputs, convolve)
+    return forward(layers, inputs, convolve)[layers[-1].name]
 
 
 def loss(maps: Any, truth: Any) -> Any:
@@ -88,10 +88,8 @@ def loss(maps: Any, truth: Any) -> Any:
     kind = truth[..., PRESENCE, None]
     inside = (abs(along) < length / 2 + STRIDE / 2) & (abs(across) < width / 2 + STRIDE / 2)
     ignored = (inside & (kind < 0)).any(axis=1)
-    spreads = (jnp.clip(side / 6, STRIDE / 2, 2 * STRIDE) for side in (length, width))
-    distance = sum(
-        (way / spread) ** 2 for way, spread in zip((along, across), spreads, strict=True)
-    )
+    long, wide = (jnp.clip(side / 6, STRIDE / 2, 2 * STRIDE) for side in (length, width))
+    distance = (along / long) ** 2 + (across / wide) ** 2
     nearness = jnp.exp((distance.min(axis=2, keepdims=True) - distance) / 2) * (kind > 0)
     # A cell answers for its nearest target, and all targets weigh alike.
     heat, owner = nearness.max(axis=1), nearness.argmax(axis=1)

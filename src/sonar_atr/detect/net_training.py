@@ -16,7 +16,7 @@ from sonar_atr.detect.net_learning import Learner
 from sonar_atr.detect.scenes import load_scenes
 from sonar_atr.features.pretrained import Backbone
 
-_MOST_STEPS = 6000
+_MOST_STEPS = 5600
 _ROUND = 400  # Steps between checks, and between changes of frames where not all fit in memory.
 _EASY_F1 = 0.9
 _WARM_UP = 30
@@ -45,7 +45,7 @@ class Training:
         self._frames, self._scales, self._may_stop = frames, scales, steps is None
         self._rng = np.random.default_rng(seed)
         targets = sum(len(frame.targets) for frame in frames)
-        budget = min(round(3000 * (targets / 120) ** 0.35), _MOST_STEPS)
+        budget = min(round(2800 * (targets / 120) ** 0.35), _MOST_STEPS)
         self.steps = steps or (budget // 2 if backbone else budget)
         held = held_out(frames, self._rng)
         self._held = [frame for index, frame in enumerate(frames) if index in held]

@@ -20,8 +20,8 @@ from sonar_atr.features.channels import levelled
 MAX_BYTES = 256 << 20
 _OVERSAMPLING = 1.4  # A frame is kept finer than its working scale, so that zooming in is sharp.
 _SHADOW_BELOW = 0.85
-SIZES_PX = (10, 240)
-"""The lengths of target that the network finds at one scale."""
+# The lengths of target that one scale may have to serve, and that each of several serves.
+_ONE_SCALE_PX, _BAND_PX = (10.1, 240), (12, 160)
 _SMALL_PX = 24
 _MOST_ZOOM = 2.0
 
@@ -38,7 +38,8 @@ class Shadow:
 class Scene:
     """A levelled frame and its labels. `zoom` brings its pixels to the working scale.
 
-    Every target has an outline, and the geometry always tells which way shadows fall.
+    Every target has an outline. Where the frame does not say which way shadows fall, `geometry`
+    holds the fan in its picture, or else the side on which its targets have shadows.
     """
 
     image: Array
@@ -48,6 +49,7 @@ class Scene:
     shadows: tuple[Shadow, ...]
     ignored: tuple[OrientedBox, ...]
     rejected: tuple[OrientedBox, ...]
+    group: str | None
 
     def look_at(self, x: float, y: float) -> float:
         return self.geometry.look_at(x, y) or 0.0
@@ -58,7 +60,7 @@ def size_px(target: Target) -> float:
 
 
 def working_scales(targets: Sequence[Target]) -> list[float]:
-    """The scale that makes a typical target 48 to 64 px long, and any that others need."""
+    """The scale that makes a typical target 48 to 64 px long, or several if sizes vary widely."""
     by_class = defaultdict(list)
     for target in targets:
         by_class[target.label].append(size_px(target))
@@ -70,10 +72,11 @@ def working_scales(targets: Sequence[Target]) -> list[float]:
     # Enlarging adds time but no detail, so it is only for targets of a few cells.
     scale = min(scale, float(np.clip(_SMALL_PX / median, 1, _MOST_ZOOM)))
     # A slightly finer scale costs less than a second one.
-    scales = [min(float(np.clip(1.01 * SIZES_PX[0] / spans.min(), scale, 1.5 * scale)), _MOST_ZOOM)]
-    while spans.min() * scales[-1] < SIZES_PX[0] and scales[-1] < _MOST_ZOOM / 2:
-        scales.append(min(4 * scales[-1], _MOST_ZOOM))
-    while spans.max() * scales[0] > SIZES_PX[1]:
+    nudged = float(np.clip(_ONE_SCALE_PX[0] / spans.min(), scale, 1.5 * scale))
+    if spans.min() * nudged >= _ONE_SCALE_PX[0] - 0.1 and spans.max() * nudged <= _ONE_SCALE_PX[1]:
+        return [min(nudged, _MOST_ZOOM)]
+    scales = [min(_SMALL_PX / float(spans.min()), _MOST_ZOOM)]
+    while spans.max() * scales[0] > _BAND_PX[1]:
         scales.insert(0, scales[0] / 4)
     return scales
 
@@ -111,7 +114,7 @@ def warped(image: Array, affine: Array, size: Sequence[int], how: int = cv2.INTE
 def filled(outline: Array, size: Sequence[int]) -> Array:
     """1 inside a polygon and 0 outside, as float32 of `size` = width, height."""
     mask = np.zeros((size[1], size[0]), np.float32)
-    return cv2.fillPoly(mask, [np.int32((outline - 0.5) * 16)], (1,), shift=4)
+    return cv2.fillPoly(mask, [((outline - 0.5) * 16).astype(np.int32)], (1,), shift=4)
 
 
 def swept(target: Target, reach: Array) -> Array:
@@ -138,8 +141,8 @@ def _scenes_of(labelled: LabelledFrame, scales: Sequence[float]) -> list[Scene]:
         image = levelled(frame.image, kept)
         affine = np.diag(np.divide(image.shape, frame.image.shape)[::-1]) @ np.eye(2, 3)
         # A target belongs to each scale at which the network can take it in.
-        least = SIZES_PX[0] / scale if scale < max(scales) else 0
-        most = SIZES_PX[1] / scale if scale > min(scales) else math.inf
+        least = _BAND_PX[0] / scale if scale < max(scales) else 0
+        most = _BAND_PX[1] / scale if scale > min(scales) else math.inf
         targets = tuple(
             moved(_outlined(target), affine)
             for target in labelled.targets
@@ -159,7 +162,8 @@ def _scenes_of(labelled: LabelledFrame, scales: Sequence[float]) -> list[Scene]:
         )
         ignored = tuple(box.transformed(affine) for box in (*labelled.ignored, *too_small))
         rejected = tuple(box.transformed(affine) for box in labelled.rejected)
-        scenes.append(Scene(image, scale / kept, known, targets, shadows, ignored, rejected))
+        labels = targets, shadows, ignored, rejected, labelled.group
+        scenes.append(Scene(image, scale / kept, known, *labels))
     return scenes
 
 

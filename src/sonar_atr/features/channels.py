@@ -19,13 +19,15 @@ def levelled(image: Array, scale: float = 1.0) -> Array:
     """A float32 image as bytes free of its gain, resampled by `scale`. 0 is "no echo".
 
     The square root keeps shadows and highlights of 16 times the mean within a byte, and a
-    change of gain stays a product.
+    change of gain stays a product. An image that is mostly negative is in decibels.
     """
+    if image.min() < 0 and np.count_nonzero(image < 0) > 2 * np.count_nonzero(image > 0):
+        image = 10 ** (image.clip(-200, 100) / 20) * (image != 0)
     if scale != 1:
         size = [max(round(side * scale), 1) for side in image.shape[::-1]]
         smoothing = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         image = cv2.resize(image, size, interpolation=smoothing)
-    echo = np.maximum(image, 0)
+    echo = np.maximum(image, 0, dtype=np.float32)
     mean = cv2.sumElems(echo)[0] / max(cv2.countNonZero(echo), 1)
     return cv2.convertScaleAbs(cv2.sqrt(echo), alpha=LEVEL / mean**0.5 if mean else 0)
 
@@ -41,7 +43,7 @@ def channels(image: Array) -> Array:
     quarters = cv2.resize(pixels, (2 * cols, 2 * rows), interpolation=cv2.INTER_AREA)
     cells = cv2.resize(quarters, (cols, rows), interpolation=cv2.INTER_AREA)
     # Averaged over echoes only, so that the edge of a fan does not look like a highlight.
-    has_echo = np.float32(cells > 0)
+    has_echo = (cells > 0).astype(np.float32)
     window = (_SURROUND_CELLS, _SURROUND_CELLS)
     surround = (cv2.blur(cells, window) + 0.01) / (cv2.blur(has_echo, window) + 0.01)
     out = np.empty((rows, cols, CHANNELS), np.float32)

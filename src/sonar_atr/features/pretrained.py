@@ -57,7 +57,9 @@ class Backbone:
 
         Each new shape of `images` compiles anew, which takes about half a second.
         """
-        return [np.asarray(maps) for maps in _compiled()(self.weights, np.float32(images))]
+        return [
+            np.asarray(maps) for maps in _compiled()(self.weights, np.asarray(images, np.float32))
+        ]
 
 
 def run_stages(weights: Mapping[str, Any], images: Any) -> list[Any]:
