@@ -1,5 +1,8 @@
 """The model-free finder, on pictures whose objects are known."""
 
+import tracemalloc
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from sonar_atr import simulate
+from sonar_atr.core.boxes import OrientedBox, direction
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Fan, Geometry
+from sonar_atr.detect import anomaly_views
 from sonar_atr.detect.anomaly import find_anomalies
 
 STARBOARD = Geometry(0.1, 90)
@@ -39,6 +44,48 @@ def test_any_look_direction(turns, is_told):
     geometry = Geometry(0.1, (90 - 90 * turns) % 360 if is_told else None)
     (found,) = find_anomalies(Frame(image, geometry))
     assert (found.box.x, found.box.y, found.box.length) == pytest.approx((200, 200, 20), abs=3)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05, 0.2])
+@pytest.mark.parametrize(("depth", "breadth"), [(10, 20), (30, 80)])
+def test_a_smooth_seabed_does_not_swell_the_box(noise, depth, breadth):
+    seabed = np.random.default_rng(0).normal(1, noise, (600, 500)).clip(0.1)
+    image = with_block(seabed, 240, 260, depth, breadth, shadow=depth + 10)
+    image[260 : 260 + breadth, 240 : 240 + depth] *= 1.6
+    (found,) = find_anomalies(Frame(image, STARBOARD))
+    assert found.bbox == pytest.approx((240, 260, depth, breadth), abs=3)
+
+
+def test_the_seabed_beside_a_black_hole_hides_no_object():
+    image = with_block(np.random.default_rng(0).rayleigh(1, (600, 800)), 500, 190, 10, 30, 30)
+    image[400:450, 300:350] = 0
+    boxes = [found.bbox for found in find_anomalies(Frame(image, Geometry(0.1)))]
+    assert pytest.approx((500, 190, 10, 30), abs=3) in boxes
+    assert np.max(boxes, axis=0)[2:].max() < 100
+
+
+@pytest.mark.parametrize("look_deg", [0, 45, 135, 180, 225, 315])
+def test_an_unknown_slanting_look_leaves_the_shadow_out(look_deg):
+    box, image = OrientedBox(200, 200, 30, 10, 30), speckle()
+    shadow = np.vstack([box.corners, box.corners + 30 * direction(look_deg)])
+    gain = np.ones_like(image)
+    for points, level in ((shadow, 0.12), (box.corners, 3.3)):
+        cv2.fillConvexPoly(gain, cv2.convexHull(points.round().astype(np.int32)), level)
+    (found,) = find_anomalies(Frame(image * gain, Geometry(0.1)))
+    assert found.box.iou(box) > 0.7
+
+
+def test_a_huge_picture_is_searched_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(anomaly_views, "_MOST_PIXELS", 400**2)
+    small = (50 * with_block(speckle(), 196, 190, 8, 20, 30)).clip(1, 255).astype(np.uint8)
+    find_anomalies(Frame(small))
+    image = small.repeat(10, 0).repeat(10, 1)
+    tracemalloc.start()
+    found = find_anomalies(Frame(image))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found[0].box.x, found[0].box.y) == pytest.approx((2000, 2000), abs=30)
+    assert peak < image.size
 
 
 @pytest.mark.parametrize(("gain", "power"), [(1e-6, 1), (1e6, 1), (1, 0.5), (1, 2)])

@@ -15,10 +15,10 @@ from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.targets import UNKNOWN, Detection
 from sonar_atr.detect.anomaly_body import body_of, box_around
-from sonar_atr.detect.anomaly_regions import find_parts, hull, joined
+from sonar_atr.detect.anomaly_regions import HIGHLIGHT, find_parts, hull, joined
 from sonar_atr.detect.anomaly_seeds import find_seeds
 from sonar_atr.detect.anomaly_texture import busy_patches
-from sonar_atr.detect.anomaly_views import PIXEL_M, PointMap, reduced, relative_echoes, views_of
+from sonar_atr.detect.anomaly_views import PIXEL_M, PointMap, prepared, views_of
 from sonar_atr.detect.suppress import suppress
 
 THRESHOLD = 0.5
@@ -29,6 +29,7 @@ _SMALL_PX = 12
 _OVERVIEW_PX = 256
 _LEAST_PATCH_PX = 800
 _DEEP_SHADOW = math.log(3)
+_LIT_SHARE = 0.3
 _WRECK_PX = 100
 _BLUR_PX = 24
 """A single glint gives a busy patch of up to this length."""
@@ -50,9 +51,9 @@ def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Anomaly]:
     Where the frame does not say which way shadows fall, four ways are tried.
     """
     geometry = frame.geometry
-    image, scale = reduced(relative_echoes(frame.image), geometry.resolution_m)
-    views = list(views_of(image, scale, geometry))
+    image, scale = prepared(frame.image, geometry.resolution_m)
     is_side_scan = geometry.look_deg is not None and geometry.fan is None
+    knows_look = geometry.look_deg is not None or geometry.fan is not None
 
     def placed(finds: Iterator[Find], back: PointMap) -> Iterator[Anomaly]:
         for score, body, outline in finds:
@@ -61,21 +62,26 @@ def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Anomaly]:
                 extent = hull(np.vstack([back(outline) / scale, box.corners])).astype(float)
                 yield Anomaly(label=UNKNOWN, score=score, box=box, bbox=bbox, extent=extent)
 
-    found = [
-        one
-        for view, back in views
-        for one in placed(_shadowed(view, threshold, is_side_scan), back)
-    ]
-    view, back = views[0]
-    step = max(view.shape) / _OVERVIEW_PX
-    if geometry.resolution_m:
-        step = min(step, 2 * PIXEL_M * scale[0] / geometry.resolution_m)
-    step, knows_look = max(step, 1), len(views) == 1
-    patches = list(placed(_busy(view, step, is_side_scan, knows_look), back))
+    step = 0.0
+    found: list[Anomaly] = []
+    patches: list[Anomaly] = []
+    for view, back in views_of(image, scale, geometry):
+        found += placed(_shadowed(view, threshold, is_side_scan, knows_look), back)
+        if not step:  # Busy patches look alike from every side.
+            step = _overview_step(view, geometry.resolution_m and geometry.resolution_m / scale[0])
+            patches += placed(_busy(view, step, is_side_scan, knows_look), back)
     return _combined(found, patches, None if knows_look else _BLUR_PX * step / scale[0])
 
 
-def _shadowed(view: Array, threshold: float, is_side_scan: bool) -> Iterator[Find]:
+def _overview_step(view: Array, pixel_m: float | None) -> float:
+    """How many of a view's pixels make one of those in which busy patches are sought."""
+    step = max(view.shape) / _OVERVIEW_PX
+    return max(min(step, 2 * PIXEL_M / pixel_m) if pixel_m else step, 1)
+
+
+def _shadowed(
+    view: Array, threshold: float, is_side_scan: bool, knows_look: bool
+) -> Iterator[Find]:
     least = max(_EVEN_EVIDENCE * min(threshold / max(1 - threshold, 1e-9), 1), _LEAST_EVIDENCE)
     # At the low grazing angles of a side-scan, whatever stands proud casts a shadow.
     parts, marks = find_parts(view, find_seeds(view, least, 0.55 if is_side_scan else 0.9))
@@ -91,7 +97,15 @@ def _shadowed(view: Array, threshold: float, is_side_scan: bool) -> Iterator[Fin
             total = 0.4 * evidence[0]
         elif is_edge:  # A true shadow with nothing seen to cast it is most often a slope's.
             total *= 0.6
-        yield _score(total, body, len(body), view), body, region.outline
+        score = _score(total, body, len(body), view)
+        yield score, body if knows_look else _lit(body, marks), region.outline
+
+
+def _lit(body: Array, marks: Array) -> Array:
+    """A body's highlights, if they are much of it. Seen the wrong way, it runs along its shadow."""
+    columns, rows = np.minimum(body.astype(int), np.array(marks.shape[::-1]) - 1).T
+    is_lit = marks[rows, columns] == HIGHLIGHT
+    return body[is_lit] if is_lit.mean() > _LIT_SHARE else body
 
 
 def _busy(view: Array, step: float, is_side_scan: bool, by_range: bool) -> Iterator[Find]:
@@ -117,7 +131,8 @@ def _combined(found: list[Anomaly], patches: list[Anomaly], blur_px: float | Non
     """One find an object, best first. A busy patch stands for the finds within it.
 
     It gives way to a find that outlines it better: one of like size where the look direction is
-    known (`blur_px` is None), and otherwise any find in a patch shorter than `blur_px`.
+    known (`blur_px` is None), and otherwise any find in a patch shorter than `blur_px`, or one of
+    which the patch is only a blurred copy.
     """
     wholes: dict[Detection, Anomaly] = {
         replace(one, box=OrientedBox.around(one.extent)): one for one in found
@@ -133,12 +148,18 @@ def _combined(found: list[Anomaly], patches: list[Anomaly], blur_px: float | Non
         else:
             is_outlined = bool(parts) and box.length < blur_px
         if not is_outlined and all(part in free for part in parts):
-            kept.append(
-                replace(patch, score=max([patch.score, *(free.pop(p).score for p in parts)]))
-            )
+            finds = [free.pop(part) for part in parts]
+            score = max(one.score for one in (patch, *finds))
+            sharp = (one for one in finds if blur_px and _haloed(one.box, blur_px).iou(box) > 0.7)
+            kept.append(replace(next(sharp, patch), score=score))
     # A loose end of a long object, such as its bow, is no object of its own.
     reaches: dict[Detection, Anomaly] = {_with_reach(one): one for one in (*kept, *free.values())}
     return [reaches[one] for one in suppress(reaches, iou=1, inside=0.6)]
+
+
+def _haloed(box: OrientedBox, blur_px: float) -> OrientedBox:
+    """The busy patch that a lone object gives."""
+    return replace(box, length=box.length + 0.4 * blur_px, width=box.width + 0.4 * blur_px)
 
 
 def _with_reach(anomaly: Anomaly) -> Anomaly:

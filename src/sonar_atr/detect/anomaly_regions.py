@@ -15,6 +15,7 @@ DEPTH_PX = 32
 SHADOW, HIGHLIGHT = 1, 2
 _WORKING_PX = 160
 _MOST_PARTS = 3000
+_OWN_SHARE = 0.25
 _PIXEL_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -60,14 +61,22 @@ def find_parts(image: Array, seeds: list[Seed]) -> tuple[list[Part], Array]:
         owner = int(owners[int(seed.y), int(seed.x)]) - 1
         if owner >= 0 and _explains(parts[owner].seed, heights[owner], seed):
             continue
-        patch, left, top = _patch(image, seed)
+        if len(parts) == _MOST_PARTS:
+            break
+        cause = _cause(seed, image, marks, owners)
+        if cause is not None:  # It is more evidence of that part, with no shape of its own.
+            parts.append(Part(seed, parts[cause].outline))
+            heights.append(heights[cause])
+            continue
+        found = _patch(image, seed)
+        if found is None:
+            continue
+        patch, left, top = found
         window = np.s_[top : top + len(patch), left : left + patch.shape[1]]
         marks[window][patch > 0] = SHADOW if seed.is_shadow else HIGHLIGHT
         corners = cv2.convexHull(cv2.findNonZero(patch)).reshape(-1, 1, 2) + _PIXEL_CORNERS
         parts.append(Part(seed, hull(corners + np.array([left, top]))))
         heights.append(len(patch))
-        if len(parts) == _MOST_PARTS:
-            break
         owners[window][cv2.dilate(patch, np.ones((3, 3))) > 0] = len(parts)
     return parts, marks
 
@@ -83,8 +92,28 @@ def _explains(owner: Seed, height: int, seed: Seed) -> bool:
     return seed.is_shadow == owner.is_shadow and not stark and seed.height <= 2 * height + 6
 
 
-def _patch(image: Array, seed: Seed) -> tuple[Array, int, int]:
-    """The mask of the shadow or highlight at a seed, and its left and top in the image."""
+def _cause(seed: Seed, image: Array, marks: Array, owners: Array) -> int | None:
+    """The part that alone makes a seed's box stand out, the rest of the box being plain seabed.
+
+    On a smooth seabed even a corner of an object does that. Outlined at the level of such a box,
+    the seabed's own noise would become part of the object.
+    """
+    left, top = max(int(seed.x - seed.width / 2), 0), max(int(seed.y - seed.height / 2), 0)
+    box = np.s_[top : top + seed.height, left : left + seed.width]
+    alike = marks[box] == (SHADOW if seed.is_shadow else HIGHLIGHT)
+    if not 0 < np.count_nonzero(alike) < alike.size / 2:
+        return None
+    rest = np.nansum(image[box][owners[box] == 0] - seed.seabed) / alike.size
+    if rest / (seed.level - seed.seabed) > _OWN_SHARE:
+        return None
+    return int(np.bincount(owners[box][alike]).argmax()) - 1
+
+
+def _patch(image: Array, seed: Seed) -> tuple[Array, int, int] | None:
+    """The mask of the shadow or highlight at a seed, and its left and top in the image.
+
+    None if it is the seabed itself, which stands out beside an object that fills its surroundings.
+    """
     sign = -1 if seed.is_shadow else 1
     centre, limit = np.array([seed.x, seed.y], int), np.array(image.shape[::-1])
     reach = np.array([3 * seed.width + 16, 3 * seed.height + 16])
@@ -111,6 +140,9 @@ def _patch(image: Array, seed: Seed) -> tuple[Array, int, int]:
         if not cut.any() or size.prod() > _WORKING_PX**2:
             break
         reach *= np.where(cut, 3, 1)
+    is_everywhere = width * height > size.prod() / 2
+    if is_everywhere and abs(math.log(seed.level)) < abs(math.log(seed.seabed)):
+        return None
     # The box mean blurs and dilutes, so the edge is drawn anew, halfway to the part's own level.
     core, fine = (core == 2).view(np.uint8), cv2.blur(window, (3 if box[0] > 3 else 1, 3))
     level = np.sort(fine[core > 0])[int((0.95 if sign > 0 else 0.75) * np.count_nonzero(core))]

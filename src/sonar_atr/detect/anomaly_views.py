@@ -16,14 +16,23 @@ from sonar_atr.detect.view import view_of
 PIXEL_M = 0.1
 """The pixel that the finder's sizes are meant for."""
 _LEAST_SIDE_PX = 500
-_MOST_PIXELS = 24_000_000
+_MOST_PIXELS = 10_000_000
 _APEX = 0.08
 """Within this share of its range, a fan holds too few pixels to judge."""
 
 PointMap = Callable[[Array], Array]
 
 
-def relative_echoes(pixels: Array) -> Array:
+def prepared(pixels: Array, resolution_m: float | None) -> tuple[Array, Array]:
+    """Relative echoes at no finer a pixel than the search needs, and their x and y scales."""
+    # A huge picture shrinks first, because each later step copies it in floats.
+    image = _relative_echoes(_shrunk(pixels, math.sqrt(_MOST_PIXELS / pixels.size)))
+    wanted = max((resolution_m or PIXEL_M) / PIXEL_M, _LEAST_SIDE_PX / max(pixels.shape))
+    image = _shrunk(image, wanted * max(pixels.shape) / max(image.shape))
+    return image, np.divide(image.shape, pixels.shape)[::-1]
+
+
+def _relative_echoes(pixels: Array) -> Array:
     """The image with its usual echo at 1, and NaN in the blank areas that reach its border."""
     image = unit_image(pixels)
     black = 2.5 / 255 if pixels.dtype == np.uint8 else 0  # JPEG leaves black a little uneven.
@@ -40,14 +49,13 @@ def relative_echoes(pixels: Array) -> Array:
     return image
 
 
-def reduced(image: Array, resolution_m: float | None) -> tuple[Array, Array]:
-    """The image at no finer a pixel than the search needs, and its x and y scales."""
-    scale = max((resolution_m or PIXEL_M) / PIXEL_M, _LEAST_SIDE_PX / max(image.shape))
-    scale = min(scale, math.sqrt(_MOST_PIXELS / image.size))
+def _shrunk(image: Array, scale: float) -> Array:
     if scale > 0.8:
-        return image, np.ones(2)
+        return image
     size = np.maximum(np.round(np.array(image.shape[::-1]) * scale), 1).astype(int)
-    return cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA), size / image.shape[::-1]
+    if image.dtype not in (np.uint8, np.uint16):
+        image = image.astype(np.float32, copy=False)
+    return cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA)
 
 
 def views_of(image: Array, scale: Array, geometry: Geometry) -> Iterator[tuple[Array, PointMap]]:
