@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -41,6 +42,14 @@ def test_a_chart_is_north_up_and_true_to_scale(lon, lat):
     origin, north, east = (np.array(spot[1:]) for spot in locate_all([chart], places))
     assert (north - origin) * chart.resolution_m == pytest.approx([0, -300], abs=2)
     assert (east - origin) * chart.resolution_m == pytest.approx([300, 0], abs=2)
+
+
+@pytest.mark.parametrize("has_track", [True, False])
+def test_a_mosaic_shows_as_coverage_with_no_track(has_track):
+    (chart,) = charts([[replace(northward(0), has_track=has_track)]], [])
+    picture = cv2.imdecode(np.frombuffer(chart.png(), np.uint8), cv2.IMREAD_COLOR)
+    colours = np.unique(picture[len(picture) // 2], axis=0)
+    assert len(colours) > 2 if has_track else len(colours) == 2
 
 
 def test_grid_lines_lie_where_their_captions_say():

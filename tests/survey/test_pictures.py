@@ -148,6 +148,7 @@ def test_a_mosaic_reports_each_object_once_where_it_lies(tmp_path, seabed):
     scan = scan_file(path)
     assert len(scan.sightings) == len(things)
     assert scan.summary["area_m2"] == pytest.approx(50 * 420, rel=0.01)
+    assert [route.has_track for route in scan.routes] == [False]
     to_degrees = Transformer.from_crs(32619, 4326, always_xy=True).transform
     for x, y, length in things:
         seen = nearest(scan.sightings, x, y)

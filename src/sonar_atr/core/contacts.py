@@ -83,12 +83,14 @@ class Route:
     """A stretch of the sonar's track and the far edges of what it saw, each (n, 2) x, y.
 
     They are longitude and latitude if `in_degrees`, else easting and northing in metres.
+    A mosaic has coverage only: `track` is then its middle line, and `has_track` is False.
     """
 
     track: Array
     port_edge: Array
     starboard_edge: Array
     in_degrees: bool
+    has_track: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -44,6 +44,7 @@ class Chart:
 
     def __init__(self, lines: list[list[Route]], places: list[Place], in_degrees: bool) -> None:
         self.lines, self.places, self.in_degrees = lines, places, in_degrees
+        self.tracks = [route.track for line in lines for route in line if route.has_track]
         parts = [(r.track, r.port_edge, r.starboard_edge) for line in lines for r in line]
         points = np.concatenate([_xy(places), *(edge for part in parts for edge in part)])
         points = points[np.isfinite(points).all(axis=1)]
@@ -83,7 +84,7 @@ class Chart:
         for line in self.lines:
             self._cover(looks, line)
         picture = np.array([_WATER, _SEEN, _SEEN_TWICE], np.uint8)[looks]
-        tracks = [self._pixels(route.track, 16) for line in self.lines for route in line]
+        tracks = [self._pixels(track, 16) for track in self.tracks]
         cv2.polylines(picture, tracks, False, _TRACK, 2, cv2.LINE_AA, shift=4)
         if dots:
             for x, y in np.unique(self._pixels(_xy(self.places)), axis=0).tolist():

@@ -95,10 +95,14 @@ def _is_cut(source: MosaicSource, sheet: MosaicSheet, outline: Array) -> bool:
 
 
 def _bounds(source: MosaicSource) -> Route:
-    """A mosaic has no track, so its middle line and its two sides stand for one."""
+    """The ground that a mosaic spans, with no track."""
     track, left, right = (
         source.positions(np.array([(x, 0), (x, 1)]) * source.size) for x in (0.5, 0, 1)
     )
     return Route(
-        track=track, port_edge=left, starboard_edge=right, in_degrees=source.datum.in_degrees
+        track=track,
+        port_edge=left,
+        starboard_edge=right,
+        in_degrees=source.datum.in_degrees,
+        has_track=False,
     )
