@@ -96,6 +96,11 @@ def test_a_wreck_under_the_track_is_reported_once(tmp_path, heading_deg):
     assert seen.length_m == pytest.approx(30, rel=0.3)
 
 
+def test_two_objects_that_face_each_other_across_the_track_stay_two(tmp_path):
+    survey = line_over([(250, out_m, "block", 4, 1, 0.7, 70) for out_m in (-11, 11)])
+    assert_found(scanned(tmp_path, survey.line(0)), survey.objects)
+
+
 def test_a_shadow_that_runs_out_of_range_gives_no_height(tmp_path):
     survey = line_over([(250, 45, "hull", 20, 6, 4, 40)])
     assert [seen.height_m for seen in scanned(tmp_path, survey.line(0)).sightings] == [None]

@@ -30,14 +30,19 @@ def joined_astride(sightings: list[Sighting], stretch: Stretch) -> list[Sighting
     kept = dict.fromkeys(sightings)
     for port in [one for one in near if one.side == "port"]:
         for starboard in [one for one in near if one.side == "starboard" and one in kept]:
-            left, right = near[port][:, 1], near[starboard][:, 1]
-            shared_m = min(left.max(), right.max()) - max(left.min(), right.min())
-            if port in kept and shared_m > 0.6 * min(np.ptp(left), np.ptp(right)):
+            if port in kept and _are_halves(near[port], near[starboard]):
                 del kept[port], kept[starboard]
-                kept[
-                    _as_one(port, starboard, np.vstack([near[port], near[starboard]]), stretch)
-                ] = None
+                places = np.vstack([near[port], near[starboard]])
+                kept[_as_one(port, starboard, places, stretch)] = None
     return list(kept)
+
+
+def _are_halves(port: Array, starboard: Array) -> bool:
+    """Whether two boxes face each other, and are not small beside the seabed between them."""
+    both = np.array([port, starboard])
+    depths, breadths = np.ptp(both, axis=1).T
+    across, along = both.min(axis=1).max(axis=0) - both.max(axis=1).min(axis=0)  # The gaps.
+    return bool(-along > 0.6 * breadths.min() and across < 3 * depths.sum())
 
 
 def _as_one(port: Sighting, starboard: Sighting, places: Array, stretch: Stretch) -> Sighting:
