@@ -12,7 +12,7 @@ from sonar_atr import simulate
 from sonar_atr.core.boxes import OrientedBox, upright_box
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Geometry
-from sonar_atr.core.targets import LabelledFrame, Target
+from sonar_atr.core.targets import Detection, LabelledFrame, Target
 from sonar_atr.detect.hog_svm import HogSvmDetector, even_margin
 from sonar_atr.detect.hog_svm_features import CHANNELS, cell_features, flips
 from sonar_atr.detect.hog_svm_plan import enough_frames, two_folds
@@ -59,6 +59,21 @@ def test_hulls_are_found_at_any_heading_with_their_bows(hull_model):
     result = scores(hull_model, hulls(20, 2, rocks=3))
     assert min(result.recall, result.precision, result.bow_right) >= 0.95
     assert result.heading_error_deg < 2.5  # The search's angles are 12 degrees apart.
+
+
+def test_a_small_class_on_the_end_of_a_long_object_is_no_second_object(small_model, monkeypatch):
+    boxes = {
+        "cylinder": OrientedBox(100, 100, 32, 8, 0),
+        "end": OrientedBox(100, 110, 20, 20, 0),
+        "neighbour": OrientedBox(130, 100, 20, 20, 0),
+    }
+    found = [
+        Detection(label=label, box=box, bbox=upright_box(box.corners), score=0.9 - 0.1 * rank)
+        for rank, (label, box) in enumerate(boxes.items())
+    ]
+    monkeypatch.setattr(HogSvmDetector, "_found", lambda *_: found)
+    kept = small_model.detect(np.ones((200, 200)))
+    assert [one.label for one in kept] == ["cylinder", "neighbour"]
 
 
 def test_refinement_tightens_boxes(hull_model):

@@ -128,7 +128,9 @@ class HogSvmDetector(Detector):
             search = partial(self._found, self._pyramid(piece), threshold)
             for some in map_threads(search, self._templates):
                 found += some if back is None else [moved(one, back) for one in some]
-        return suppress(suppress(found, 0.3, inside=0.6), 0.35, grow=0.25, per_class=True)
+        # A small class often fires on one end of a larger object, half in its box and half out.
+        found = suppress(found, inside=0.4, grow=0.15)
+        return suppress(found, 0.35, grow=0.25, per_class=True)
 
     def _found(self, pyramid: Pyramid, threshold: float, template: Template) -> list[Detection]:
         """One template's detections. It takes more proposals for as long as they hold targets."""
