@@ -226,3 +226,11 @@ def test_explanation(method, trained, training):
     assert explanation.classes[explanation.residuals.argmin()] == training[1][20]
     for shown in (explanation, trained(method).explain(np.zeros((5, 5)))):
         assert cv2.imdecode(np.frombuffer(explanation_png(shown), np.uint8), 0).std() > 20
+
+
+def test_the_weights_do_not_learn_to_shun_a_class_of_one_chip():
+    common = simulate.chips(30, shapes=("block",), seed=0)
+    lone = simulate.chips(1, shapes=("sphere",), seed=10)
+    model = PoseSrcClassifier().fit([*common[0], *lone[0]], [*common[1], *lone[1]])
+    verdicts = model.verdicts(simulate.chips(25, shapes=("sphere",), seed=55)[0])
+    assert np.mean([verdict.best_class == "sphere" for verdict in verdicts]) > 0.2

@@ -51,7 +51,9 @@ class Judge:
         if len(held):
             trials = Prepared.of(degraded(_posed(chips[held], rng), condition, rng), backbone)
             found = sources.examine(trials, prior, groups[held, None] == groups)
-            calibration = calibration.fitted(found.scores, targets[held], shares)
+            # A class that is never tested is never right, so the weights would learn to shun it.
+            tested, truth = np.unique(targets[held], return_inverse=True)
+            calibration = calibration.fitted(found.scores[:, tested], truth, shares)
             _, winners, familiarity = _weighed(found, calibration)
         rejection = Rejection.fit(familiarity, winners, groups[held], shares, classes)
         return cls(sources, calibration, rejection.sparing(np.setdiff1d(targets, targets[held])))
