@@ -13,6 +13,10 @@ class UsageError(SonarError):
     """A wrong call, such as an unknown method. The command line exits with 2."""
 
 
+class UnfitData(SonarError):
+    """Training data that nothing can be learned from. A caller that knows its file names it."""
+
+
 class FileError(SonarError):
     """A file that cannot be used, and why."""
 

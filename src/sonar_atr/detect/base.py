@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sonar_atr.core.errors import SonarError
+from sonar_atr.core.errors import SonarError, UnfitData
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Geometry
 from sonar_atr.core.modelfile import ModelState, StoredModel
@@ -49,7 +49,7 @@ class Detector(StoredModel):
         """Learn from labelled frames. Frames without targets serve as background."""
         targets = [target for frame in frames for target in frame.targets]
         if not targets:
-            raise SonarError("no frame has a labelled target, so there is nothing to learn")
+            raise UnfitData("no frame has a labelled target, so there is nothing to learn")
         self.classes_ = sorted({target.label for target in targets})
         self.heading_classes_ = [
             label

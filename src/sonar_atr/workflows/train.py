@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sonar_atr import classify, detect
-from sonar_atr.core.errors import FileError, SonarError, UsageError
+from sonar_atr.core.errors import FileError, UnfitData, UsageError
 from sonar_atr.core.files import PathLike, visible_entries
 from sonar_atr.core.modelfile import is_model_file
 from sonar_atr.formats.chips import read_chips
@@ -89,9 +89,7 @@ def _train_on_files(data: PathLike, method: str | None, backbone: str | None, se
         from sonar_atr.workflows.labelled import read_labelled
 
         return model.fit(read_labelled(data))
-    except (FileError, UsageError):
-        raise
-    except SonarError as error:
+    except UnfitData as error:
         raise FileError(data, error) from error
 
 
