@@ -24,7 +24,7 @@ _ON_TARGET, _ON_REJECTED, _DECOYS = 0.6, 0.15, 0.15
 # The share of turned targets that are lit anew, or lose an end. Both hide what marks a bow.
 _RELIT, _FADED, _RELIT_WITH_BOW = 0.9, 0.75, 0.15
 # Deviations of the logarithm of each quantity.
-_ZOOM, _STRETCH, _CONTRAST, _GAIN, _GAMMA, _SPECKLE = 0.22, 0.08, 0.12, 0.1, 0.15, 0.12
+_STRETCH, _CONTRAST, _GAIN, _GAMMA, _SPECKLE = 0.08, 0.12, 0.1, 0.15, 0.12
 _JITTER_DEG = 8.0
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
@@ -58,7 +58,8 @@ class Augmenter:
         self._speckle = rng.standard_normal((3 * side, 3 * side), np.float32)
         sizes = [np.log(_sizes(examples)) for examples in classes]
         self.size_spread = float(np.concatenate([each - each.mean() for each in sizes]).std())
-        self._zoom = max(_ZOOM, self.size_spread / 2)
+        # Where a class keeps one size, that size is evidence, and much zooming would destroy it.
+        self._zoom = max(float(np.clip(self.size_spread, 0.15, 0.22)), self.size_spread / 2)
         looks = [direction(s.look_at(t.box.x, t.box.y)) for s in scenes for t in s.targets]
         self.mirror_axis = int(np.argmin(abs(np.mean(looks, axis=0))))
         # A made-up view is worse than a real one, so targets turn less as the labels show more.

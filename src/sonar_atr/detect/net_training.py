@@ -44,13 +44,15 @@ class Training:
     ) -> None:
         self._frames, self._scales, self._may_stop = frames, scales, steps is None
         self._rng = np.random.default_rng(seed)
-        targets = sum(len(frame.targets) for frame in frames)
-        budget = min(round(2800 * (targets / 120) ** 0.35), _MOST_STEPS)
-        self.steps = steps or (budget // 2 if backbone else budget)
         held = held_out(frames, self._rng)
         self._held = [frame for index, frame in enumerate(frames) if index in held]
         self._side = 0
         self._show([frame for index, frame in enumerate(frames) if index not in held])
+        # Headings that the labels lack take longer to learn, and no held-out frame shows them.
+        self._lacks_headings = self.augmenter.turned_share > 0.5
+        targets = sum(len(frame.targets) for frame in frames)
+        budget = (3700 if self._lacks_headings else 2800) * (targets / 120) ** 0.35
+        self.steps = steps or min(round(budget), _MOST_STEPS) // (2 if backbone else 1)
         self._batches = Batches(classes, backbone, self._rng)
         self._layers = design(CLASSES.start + len(classes), bool(backbone))
         inputs, _ = self._batches.draw(self.augmenter)
@@ -60,8 +62,7 @@ class Training:
     def run(self, check: Check) -> Network:
         """Train, and leave `check`'s calibration fit for the network that is returned."""
         half = self.steps // 2
-        # Held-out frames show no heading that the labels lack, and those take longer to learn.
-        earliest = _ROUND * (2 if self.augmenter.turned_share > 0.5 else 1)
+        earliest = _ROUND * (2 if self._lacks_headings else 1)
         for step in progress(range(1, half + 1), "Training, first half"):
             self._step(step, min(step / _WARM_UP, 1))
             is_due = self._may_stop and step % _ROUND == 0 and step >= earliest
