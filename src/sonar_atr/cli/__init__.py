@@ -1,5 +1,7 @@
 """The `sonar-atr` command. Each subcommand is one Python call, imported only when it runs."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -60,6 +62,9 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 for a wrong call and 1 for bad input."""
+    # A third of a small job went on searching the libraries' own objects for garbage.
+    gc.set_threshold(5000)
+    atexit.register(gc.freeze)
     try:
         with terminal():
             app(arguments, prog_name="sonar-atr")

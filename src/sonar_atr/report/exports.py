@@ -38,18 +38,18 @@ def write_exports(store: Store, folder: PathLike) -> list[Path]:
     The CSV holds every contact. The other files hold those that have a latitude and longitude
     and were not rejected; they are removed if no contact has a position.
     """
-    contacts = store.contacts()
+    rows = [row_of(contact) for contact in store.contacts()]
     written = [Path(folder, "contacts.csv")]
-    write_csv(written[0], list(COLUMNS), (row_of(contact).values() for contact in contacts))
-    positioned = [contact for contact in contacts if contact.lat is not None]
+    write_csv(written[0], list(COLUMNS), (row.values() for row in rows))
+    positioned = [row for row in rows if row["lat"] is not None]
     for suffix, lines in {"geojson": _geojson, "kml": _kml, "gpx": _gpx}.items():
         path = Path(folder, f"contacts.{suffix}")
         if not positioned:
             _remove(path)
             continue
-        kept = (contact for contact in positioned if contact.status != "rejected")
+        kept = (row for row in positioned if row["status"] != "rejected")
         with written_whole(path) as draft, draft.open("w", encoding="utf-8") as file:
-            file.writelines(lines(map(row_of, kept)))
+            file.writelines(lines(kept))
         written.append(path)
     return written
 

@@ -17,12 +17,15 @@ from sonar_atr.core.files import PathLike, written_whole
 from sonar_atr.core.geometry import Fan, Geometry
 from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import LabelledFrame, Target
+from sonar_atr.core.threads import map_threads
 from sonar_atr.formats.folders import Finder, unique_stems
 from sonar_atr.formats.images import write_image
 from sonar_atr.formats.labels import shapes
 from sonar_atr.formats.labels.source import LabelledSource, blaming, stated_size
 
 Json = dict[str, Any]
+
+_BATCH = 16
 
 
 def read_coco(path: Path, document: Json) -> list[LabelledSource]:
@@ -63,24 +66,28 @@ def write_coco(frames: Sequence[LabelledFrame], path: PathLike) -> None:
     names = sorted({target.label for frame in frames for target in frame.targets})
     ids = {name: i for i, name in enumerate(names, 1)}
     stems = unique_stems(frame.name for frame in frames)
-    images: list[Json] = []
-    notes: list[Json] = []
-    for i, labelled in enumerate(progress(frames, "Writing frames"), 1):
+
+    def written(index: int) -> Json:
+        labelled = frames[index]
         frame = labelled.load()
-        file = write_image(frame.image, folder, stems[i - 1])
+        name = f"{folder.name}/{write_image(frame.image, folder, stems[index]).name}"
         height, width = frame.image.shape
         optional = asdict(frame.geometry) | {
             "group": labelled.group,
             "ignored": [astuple(box) for box in labelled.ignored] or None,
             "rejected": [astuple(box) for box in labelled.rejected] or None,
         }
-        images.append(
-            {"id": i, "file_name": f"{folder.name}/{file.name}", "width": width, "height": height}
-            | {key: value for key, value in optional.items() if value is not None}
-        )
-        for target in labelled.targets:
-            links = {"id": len(notes) + 1, "image_id": i, "category_id": ids[target.label]}
-            notes.append(links | annotation(target))
+        known = {key: value for key, value in optional.items() if value is not None}
+        return {"id": index + 1, "file_name": name, "width": width, "height": height} | known
+
+    images: list[Json] = []
+    for start in progress(range(0, len(frames), _BATCH), "Writing frames"):
+        images += map_threads(written, range(len(frames))[start : start + _BATCH])
+    placed = [(i, target) for i, frame in enumerate(frames, 1) for target in frame.targets]
+    notes = [
+        {"id": n, "image_id": i, "category_id": ids[target.label]} | annotation(target)
+        for n, (i, target) in enumerate(placed, 1)
+    ]
     categories = [{"id": i, "name": name, "keypoints": [shapes.BOW]} for name, i in ids.items()]
     document = {"info": {}, "images": images, "annotations": notes, "categories": categories}
     with written_whole(path) as draft:
