@@ -212,15 +212,13 @@ def test_a_stopped_scan_resumes(logs, expected, tmp_path, scanned, stop):
 
 @posix
 def test_a_full_disk_loses_no_review(logs, tmp_path):
-    import resource
-
     best = sonar_atr.scan(logs / "line-01.xtf", out=tmp_path)[0]
     with Store(tmp_path) as store:
         store.review(best.id, status="confirmed", note="dive here")
     exported = (tmp_path / "contacts.csv").read_bytes()
+    small_disk = ["sh", "-c", 'ulimit -f 120; exec "$@"', "sh"]  # In blocks of 512 bytes.
     done = subprocess.run(
-        command("scan", logs, "-o", tmp_path, "--workers", 1),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)),
+        [*small_disk, *command("scan", logs, "-o", tmp_path, "--workers", 1)],
         capture_output=True,
         text=True,
     )
