@@ -180,3 +180,21 @@ def test_the_report_sorts_and_needs_no_other_file(scan, tab):
     longitudes = sorted(feature["geometry"]["coordinates"][0] for feature in features)
     assert list(map(float, cells)) == pytest.approx(longitudes, abs=1e-6)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+
+
+def test_a_new_class_has_its_key_before_the_server_answers(scan, served, tab):
+    page = tab(served(scan))
+    shows(page, 1)
+    held = []
+    page.route("**/api/contacts/1", lambda route: held.append(route), times=1)
+    page.keyboard.press("r")
+    page.keyboard.insert_text("anchor")
+    page.keyboard.press("Enter")
+    shows(page, 2)
+    page.keyboard.press("1")
+    shows(page, 3)
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    counts(page, 2, 0)
+    assert stored(scan, 2).label == "anchor"

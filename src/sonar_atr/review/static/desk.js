@@ -90,6 +90,7 @@ export class Desk {
     const id = this.detail.shown?.id;
     if (id === undefined || id !== this.queue.selected) return;
     const [next] = this.queue.upcoming(1);
+    if (change.label) this.#learn([change.label]); // Its key may be pressed before it is stored.
     this.#decide(id, change);
     if (next === undefined) say("That was the last one.");
     else if (this.tools.tool !== "draw") this.select(next);
