@@ -13,7 +13,7 @@ from sonar_atr.core.errors import FileError, SonarError
 from sonar_atr.core.files import PathLike, visible_entries
 from sonar_atr.core.progress import progress
 from sonar_atr.formats.folders import files_under, folded, safe_name, unique_stems
-from sonar_atr.formats.images import IMAGE_SUFFIXES, read_image, write_image
+from sonar_atr.formats.images import has_image_suffix, read_image, write_image
 
 SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
@@ -34,18 +34,16 @@ def read_chips(folder: PathLike) -> ChipSet:
         raise FileError(folder, "holds no class folders: put chips in one folder a class")
     if folded(classes[0].name) == "images" and len(classes) == 1:
         raise FileError(folder, "holds images, but neither class folders nor labels that are read")
-    skipped = [
-        entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES and entry.is_file()
-    ]
+    skipped = [entry for entry in entries if has_image_suffix(entry) and entry.is_file()]
     labels, files = [], []
     for place in classes:
         found = list(files_under(place))
-        images = [file for file in found if file.suffix.lower() in IMAGE_SUFFIXES]
+        images = [file for file in found if has_image_suffix(file)]
         if not images:
             raise FileError(place, "this class is empty: it holds no PNG, JPEG, TIFF or BMP image")
         if folded(place.name) in SPLITS and all(file.parent != place for file in images):
             raise FileError(folder, f"holds splits, not classes: name one, such as {place}")
-        skipped += [file for file in found if file.suffix.lower() not in IMAGE_SUFFIXES]
+        skipped += [file for file in found if not has_image_suffix(file)]
         labels += [unicodedata.normalize("NFC", unquote(place.name))] * len(images)
         files += images
     if skipped:

@@ -37,6 +37,11 @@ _DAMAGE = (
 )
 
 
+def has_image_suffix(path: Path) -> bool:
+    """Whether the file is named as an image, without reading it."""
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
 def is_image(path: PathLike) -> bool:
     """Whether the file starts as an image does, whatever its name."""
     start = _start(path)

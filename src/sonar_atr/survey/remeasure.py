@@ -7,7 +7,6 @@ from dataclasses import replace
 from sonar_atr.core.contacts import Sighting
 from sonar_atr.core.errors import SonarError
 from sonar_atr.survey.database import decode, encode
-from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sources import open_source
 from sonar_atr.survey.store import Store
 
@@ -34,7 +33,7 @@ def remeasure(store: Store, clock_shifts_s: Mapping[int, float]) -> None:
                 )
         for file in (file for file in store.files() if file.id in boxes) if boxes else ():
             try:
-                source = open_source(file.path, ScanSettings(**file.recipe["settings"]))
+                source = open_source(file.path, file.settings)
                 for table, row, old in boxes[file.id]:
                     new = source.sighting(
                         old.corners_px,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sonar_atr.core.files import PathLike, visible_entries
-from sonar_atr.formats.images import IMAGE_SUFFIXES
+from sonar_atr.formats.images import has_image_suffix
 from sonar_atr.formats.logs import FrameLog, Mosaic, SideScanLog, is_bag_folder, open_log
 from sonar_atr.survey.clips import ClipSource, ImageSequence
 from sonar_atr.survey.mosaics import MosaicSource
@@ -17,9 +17,7 @@ def open_source(path: PathLike, settings: ScanSettings | None = None) -> Source:
     """A log, mosaic or image. A folder of images opens as one clip."""
     settings = settings or ScanSettings()
     if Path(path).is_dir() and not is_bag_folder(path):
-        images = [
-            entry for entry in visible_entries(path) if entry.suffix.lower() in IMAGE_SUFFIXES
-        ]
+        images = [entry for entry in visible_entries(path) if has_image_suffix(entry)]
         return ClipSource(ImageSequence(Path(path), images, None), settings)
     log = open_log(path, topic=settings.topic)
     if isinstance(log, SideScanLog):

@@ -14,6 +14,7 @@ from sonar_atr.core.errors import FileError, SonarError
 from sonar_atr.core.files import PathLike
 from sonar_atr.survey.database import STORE_NAME, Database, decode, encode
 from sonar_atr.survey.identity import places_of
+from sonar_atr.survey.settings import ScanSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,11 @@ class ScannedFile:
     summary: dict[str, Any]
     problems: list[str]
     recipe: dict[str, Any]
+
+    @property
+    def settings(self) -> ScanSettings:
+        """Those of its last good scan."""
+        return ScanSettings(**self.recipe["settings"])
 
 
 def holds_store(folder: PathLike) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.files import PathLike, visible_entries
-from sonar_atr.formats.images import IMAGE_SUFFIXES
+from sonar_atr.formats.images import has_image_suffix
 from sonar_atr.formats.logs import is_bag_folder
 from sonar_atr.formats.logs.geotiff import sidecars
 from sonar_atr.survey.database import STORE_NAME
@@ -35,7 +35,7 @@ class Input:
         if not self.path.is_dir():
             return [self.path]
         entries = visible_entries(self.path)
-        return list(filter(is_picture if self.rate_hz else Path.is_file, entries))
+        return list(filter(has_image_suffix if self.rate_hz else Path.is_file, entries))
 
     def stamp(self) -> tuple[int, str]:
         """Its size in bytes, and a text that changes whenever it or its georeference does."""
@@ -67,10 +67,6 @@ def find_inputs(paths: Iterable[PathLike], rate_hz: float | None = None) -> list
     return list(found.values())
 
 
-def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
 def is_scan_output(entry: Path) -> bool:
     """For an entry of a folder that holds a store."""
     folders = MODELS_FOLDER, VIDEO_FOLDER, LABELS_FOLDER
@@ -92,9 +88,9 @@ def _within(folder: Path, rate_hz: float | None, walked: set[Path]) -> Iterator[
         return
     if holds_store(folder):
         entries = [entry for entry in entries if not is_scan_output(entry)]
-    if rate_hz and any(map(is_picture, entries)):
+    if rate_hz and any(map(has_image_suffix, entries)):
         yield Input(folder, rate_hz=rate_hz)
-        entries = [entry for entry in entries if not is_picture(entry)]
+        entries = [entry for entry in entries if not has_image_suffix(entry)]
     for entry in entries:
         if _is_plain_folder(entry):
             yield from _within(entry, rate_hz, walked)

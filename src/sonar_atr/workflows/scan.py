@@ -14,6 +14,7 @@ from sonar_atr.core.files import PathLike
 from sonar_atr.core.progress import progress
 from sonar_atr.core.threads import thread_count
 from sonar_atr.formats.folders import unique_stems
+from sonar_atr.formats.images import has_image_suffix
 from sonar_atr.report.exports import EXPORTS, write_exports
 from sonar_atr.report.page import write_report
 from sonar_atr.survey import recording
@@ -22,7 +23,7 @@ from sonar_atr.survey.remeasure import remeasure
 from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.store import Store, holds_store
 from sonar_atr.survey.workers import on_cluster, on_processes
-from sonar_atr.workflows.inputs import VIDEO_FOLDER, Input, find_inputs, is_picture
+from sonar_atr.workflows.inputs import VIDEO_FOLDER, Input, find_inputs
 from sonar_atr.workflows.models import as_model, one_or_many
 from sonar_atr.workflows.recipe import drop_unused_models, keep_models, recipe_of
 from sonar_atr.workflows.scan_job import Job, Outcome, Scanner
@@ -92,7 +93,7 @@ def rescan(folder: PathLike, models: Sequence[Any]) -> Contacts | None:
             (
                 Input(file.path, rate_hz=file.recipe["rate_hz"]),
                 # A threshold suits only the model that it was chosen for.
-                replace(ScanSettings(**file.recipe["settings"]), threshold=None),
+                replace(file.settings, threshold=None),
             )
             for file in store.files()
             if file.recipe
@@ -102,7 +103,7 @@ def rescan(folder: PathLike, models: Sequence[Any]) -> Contacts | None:
 
 def list_for_labelling(folder: PathLike) -> None:
     """Give a folder's images a store with no contacts, adding any that it does not yet list."""
-    images = [item.path for item in find_inputs([folder]) if is_picture(item.path)]
+    images = [item.path for item in find_inputs([folder]) if has_image_suffix(item.path)]
     if not images:
         raise FileError(folder, "holds neither a scan nor images to label")
     recipe = recipe_of(ScanSettings(), None, [])

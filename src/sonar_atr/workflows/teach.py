@@ -20,7 +20,6 @@ from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import CLUTTER, UNKNOWN, LabelledFrame
 from sonar_atr.formats.labels import write_coco, write_yolo_obb
 from sonar_atr.survey.appearances import appearances, shared_sightings
-from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.source import Source
 from sonar_atr.survey.sources import open_source
 from sonar_atr.survey.store import ScannedFile, Store
@@ -108,7 +107,7 @@ def reviewed_chips(store: Store) -> tuple[list[Array], list[str]]:
 
 def source_of(file: ScannedFile) -> Source:
     """A scanned file, opened with the settings that it was scanned with."""
-    return open_source(file.path, ScanSettings(**file.recipe["settings"]))
+    return open_source(file.path, file.settings)
 
 
 def kept_models(store: Store, file: ScannedFile, kind: str) -> list[Path]:

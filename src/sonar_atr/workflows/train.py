@@ -10,9 +10,10 @@ from sonar_atr.core.files import PathLike, visible_entries
 from sonar_atr.core.modelfile import is_model_file
 from sonar_atr.formats.chips import read_chips
 from sonar_atr.formats.folders import files_under
+from sonar_atr.formats.images import has_image_suffix
 from sonar_atr.formats.labels import holds_labels
 from sonar_atr.survey.store import Store, holds_store
-from sonar_atr.workflows.inputs import is_picture, is_scan_output
+from sonar_atr.workflows.inputs import is_scan_output
 from sonar_atr.workflows.models import new_model
 
 _LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml")
@@ -55,7 +56,7 @@ def _learns_from_reviews(folder: Path) -> bool:
     """A scan may lie among labels or class folders. They serve until a contact is reviewed."""
     entries = [entry for entry in visible_entries(folder) if not is_scan_output(entry)]
     has_others = any(
-        any(map(is_picture, files_under(entry)))
+        any(map(has_image_suffix, files_under(entry)))
         if entry.is_dir()
         else entry.suffix.lower() in _LABEL_SUFFIXES
         for entry in entries

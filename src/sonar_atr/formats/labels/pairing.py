@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.files import natural_key, visible_entries
 from sonar_atr.formats.folders import Finder, folded
-from sonar_atr.formats.images import IMAGE_SUFFIXES
+from sonar_atr.formats.images import has_image_suffix
 from sonar_atr.formats.labels.source import LabelledSource
 
 LABEL_FOLDERS = ("labels", "annotations", "xmls", "xml", "jsons", "json")
@@ -35,7 +35,7 @@ class ImageFolder:
         self.images = [
             file
             for file in files
-            if file.suffix.lower() in IMAGE_SUFFIXES
+            if has_image_suffix(file)
             and not (file.parent != root and folded(file.parent.name).startswith(_MASK_FOLDERS))
         ]
         self._finder = Finder()
@@ -55,7 +55,7 @@ class ImageFolder:
             if folder not in self._stems:
                 self._stems[folder] = defaultdict(list)
                 for entry in visible_entries(folder):
-                    if entry.suffix.lower() in IMAGE_SUFFIXES:
+                    if has_image_suffix(entry):
                         self._stems[folder][folded(entry.stem)].append(entry)
             if found := self._stems[folder].get(folded(labels.stem)):
                 return found
