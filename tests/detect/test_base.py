@@ -17,7 +17,7 @@ BOX = OrientedBox(70, 40, 40, 12, 30)
 class BrightPixels(Detector):
     method = "bright"
 
-    def _fit(self, frames):
+    def _fit(self, frames, fresh):
         self.threshold_, self.taught = 0.5, frames
 
     def _find(self, frame, threshold):

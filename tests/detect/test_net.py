@@ -1,32 +1,27 @@
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 from tiny_resnet import tiny_resnet
+from waterfall_pictures import upright
 
 import sonar_atr
 from sonar_atr import simulate
-from sonar_atr.core.boxes import OrientedBox
-from sonar_atr.core.errors import SonarError, UsageError
+from sonar_atr.core.errors import FileError, SonarError, UsageError
 from sonar_atr.core.progress import listening
-from sonar_atr.core.targets import Target
-from sonar_atr.detect.net import NetDetector
-from sonar_atr.detect.net import detector as net
+from sonar_atr.detect.matching import iou
+from sonar_atr.detect.net import NetDetector, search
 from sonar_atr.detect.net import training as net_training
+from sonar_atr.detect.net.examples import unpacked_examples
+from sonar_atr.detect.net.start import starter, with_classes
+from sonar_atr.detect.resample import clipped
 from sonar_atr.evaluate.detection import score_detections
+from sonar_atr.formats.labels import write_coco
 
 
 def hulls(n, **options):
     return simulate.frames(n, shapes="hull", size=(256, 320), **{"targets": 1} | options)
-
-
-def upright(frame):
-    def plain(target):
-        x, y, width, height = target.bbox
-        box = OrientedBox(x + width / 2, y + height / 2, height, width, 0)
-        return Target(label=target.label, box=box, bbox=target.bbox, is_oriented=False)
-
-    return replace(frame, targets=tuple(map(plain, frame.targets)))
 
 
 def summary(found):
@@ -36,7 +31,7 @@ def summary(found):
 @pytest.fixture(scope="module")
 def model():
     frames = hulls(30, headings_deg=(0, 60), seed=1) + hulls(5, targets=0, seed=2)
-    return NetDetector(steps=300).fit(frames)
+    return NetDetector(steps=200).fit(frames)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +75,7 @@ def test_a_saved_model_finds_the_same(model, image, tmp_path):
 def test_a_frame_cut_into_bands_gives_the_same_targets(model, image, monkeypatch):
     tall = np.tile(image, (5, 1))
     whole = model.detect(tall)
-    monkeypatch.setattr(net, "_BAND_ROWS", 128)
+    monkeypatch.setattr(search, "_BAND_ROWS", 128)
     banded = model.detect(tall)
     assert len(whole) == len(banded) == 5
     assert all(max(one.box.iou(other.box) for other in whole) > 0.99 for one in banded)
@@ -88,8 +83,8 @@ def test_a_frame_cut_into_bands_gives_the_same_targets(model, image, monkeypatch
 
 def test_weights_of_the_wrong_shape_are_refused(model):
     state = model.state()
-    state.arrays["b1.kernel"] = state.arrays["b1.kernel"][:-1]
-    with pytest.raises(SonarError, match="layer b1 does not fit"):
+    state.arrays["mix8.kernel"] = state.arrays["mix8.kernel"][:-1]
+    with pytest.raises(SonarError, match="layer mix8 does not fit"):
         NetDetector.from_state(state)
 
 
@@ -103,21 +98,68 @@ def test_the_seed_decides_the_model_and_progress_is_told():
 
 
 def test_training_stops_early_only_when_held_out_frames_are_easy(monkeypatch):
-    monkeypatch.setattr(net_training, "_ROUND", 2)
-    monkeypatch.setattr(net_training, "_MOST_STEPS", 12)
-    frames = hulls(10, seed=1)
-    for f1, steps in [(1.0, 8), (0.5, 12)]:
-        training, checked = net_training.Training(frames, ["hull"], [0.5], None, 0, None), set()
+    for name, value in {"_ROUND": 2, "_LEAST_STEPS": 1, "_MOST_STEPS": 20}.items():
+        monkeypatch.setattr(net_training, name, value)
+    frames, start = hulls(10, seed=1), with_classes(starter(None), [], ["hull"])
+    lesson = net_training.Lesson(frames[:8], frames[8:], ["hull"], [0.5])
+    for f1, steps in [(1.0, 4), (0.5, 20)]:
+        training, checked = (
+            net_training.Training(lesson, start, None, np.random.default_rng(0), None),
+            set(),
+        )
         training.run(lambda _, held, f1=f1, checked=checked: checked.update(held) or f1)
-        assert training.steps == steps
-        assert len(checked) == 2
+        assert (training.steps, len(checked), len(training.loaded)) == (steps, 2, 10)
+
+
+def test_a_target_cut_by_the_edge_is_found_up_to_the_edge(model):
+    overlaps = []
+    for frame in hulls(12, seed=6):
+        x, _, width, _ = frame.targets[0].bbox
+        cut = round(x + 0.6 * width)
+        shown = clipped(frame.targets[0], (cut, 256))
+        found = model.detect(frame.load().image[:, :cut])
+        overlaps.append(max((iou(shown, one) for one in found), default=0))
+    assert np.mean(np.array(overlaps) > 0.5) >= 0.8
+
+
+def test_an_object_far_smaller_than_its_class_is_not_named_so(model, image):
+    state = model.state()
+    state.settings["lengths_m"] = {"hull": (40, 60, 30)}
+    assert model.state().settings["lengths_m"]["hull"][:2] == pytest.approx((5, 8), abs=0.7)
+    assert len(model.detect(image)) == 1
+    assert NetDetector.from_state(state).detect(image) == []
+
+
+def test_a_class_is_added_from_its_own_labels_and_the_old_one_is_kept(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(net_training, "_LEAST_STEPS", 100)
+    monkeypatch.setattr(net_training, "_MOST_STEPS", 100)
+    tyres = partial(simulate.frames, shapes="torus", size=(256, 320), targets=2)
+    write_coco(tyres(12, seed=7), tmp_path / "tyres.json")
+    model.save(tmp_path / "hull.model")
+    both = sonar_atr.train(tmp_path / "tyres.json", from_model=tmp_path / "hull.model")
+    frames = hulls(15, seed=8) + tyres(8, seed=9)
+    scores = score_detections(frames, [both.detect(frame.load()) for frame in frames])
+    assert (both.classes_, both.heading_classes_) == (["hull", "torus"], ["hull"])
+    assert min(one.ap50 for one in scores.classes.values()) > 0.85
+    assert both.has_seen(hulls(1, headings_deg=(0, 60), seed=1)[0].load())
+    kept = unpacked_examples(both.state().arrays)
+    assert {target.label for frame in kept for target in frame.targets} == {"hull", "torus"}
+
+
+def test_a_model_without_examples_holds_no_pictures_and_will_not_forget(tmp_path):
+    write_coco(simulate.frames(2, shapes="torus"), tmp_path / "tyres.json")
+    private = NetDetector(steps=4, keep_examples=False).fit(hulls(6, seed=1))
+    assert not any(array.dtype == np.uint8 for array in private.state().arrays.values())
+    for earlier in (private, Path(__file__).parents[1] / "released" / "0.1.0" / "hog-net.model"):
+        with pytest.raises(FileError, match=r"tyres.json.*keeps no examples of 'hull'"):
+            sonar_atr.train(tmp_path / "tyres.json", from_model=earlier)
 
 
 def test_upright_labels_and_pretrained_features_give_a_self_contained_model(tmp_path):
     tiny_resnet(tmp_path)
     frames = simulate.frames(32, shapes=("pipe", "torus"), size=(192, 256), seed=1)
     frames = [upright(frame) for frame in frames]
-    detector = NetDetector(steps=150, pretrained=str(tmp_path)).fit(frames[:24])
+    detector = NetDetector(steps=60, pretrained=str(tmp_path)).fit(frames[:24])
     detector.save(tmp_path / "both.model")
     (tmp_path / "model.safetensors").unlink()
     loaded = sonar_atr.load(tmp_path / "both.model")

@@ -1,5 +1,7 @@
 from dataclasses import replace
+from functools import partial
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,11 +12,12 @@ from sonar_atr.core.boxes import OrientedBox, upright_box
 from sonar_atr.core.targets import Detection, LabelledFrame, Target
 from sonar_atr.detect.matching import match
 from sonar_atr.detect.net import boxes as net_boxes
-from sonar_atr.detect.net import learning as net_learning
 from sonar_atr.detect.net.calibration import PlattScaling, best_f1, held_out
 from sonar_atr.detect.net.channels import BINS, LEVEL, channels, levelled
-from sonar_atr.detect.net.inference import Network
-from sonar_atr.detect.net.layers import design
+from sonar_atr.detect.net.convolution import maps_of
+from sonar_atr.detect.net.layers import Layer
+from sonar_atr.detect.net.loss import loss
+from sonar_atr.detect.net.start import starter, with_classes
 
 
 def target(box, label="a", **options):
@@ -27,14 +30,35 @@ def frame(labels, group=None, **options):
 
 
 def test_onnx_runtime_and_jax_run_the_same_network():
+    network = starter(None)
+    inputs = {"pixels": np.random.default_rng(0).standard_normal((2, 64, 96, 1), np.float32)}
+    expected = jax.jit(partial(maps_of, network.layers))(network.weights, inputs)["out"]
+    np.testing.assert_allclose(network(inputs), expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
+def test_a_depthwise_filter_and_its_gradient_are_xlas_own(size, stride):
     rng = np.random.default_rng(0)
-    layers = design(53, pretrained=True)
-    shapes = {"cells": (2, 16, 24, 13), "stage2": (2, 8, 12, 5), "stage3": (2, 4, 6, 7)}
-    inputs = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    weights = net_learning._initial_weights(layers, {k: v[3] for k, v in shapes.items()}, rng)
-    weights = {k: v + rng.normal(0, 0.02, v.shape).astype(np.float32) for k, v in weights.items()}
-    expected = net_learning.outputs(layers, weights, inputs)
-    np.testing.assert_allclose(Network(layers, weights)(inputs), expected, rtol=1e-3, atol=1e-3)
+    maps, kernel = (rng.standard_normal(s, np.float32) for s in ((2, 8, 6, 4), (size**2, 4)))
+    layers = [Layer("a", "in", 4, size, stride, is_depthwise=True, is_rectified=False)]
+
+    def ours(maps):
+        return (maps_of(layers, {"a.kernel": kernel, "a.bias": 0}, {"in": maps})["a"] ** 2).sum()
+
+    def theirs(maps):
+        shaped, layout = kernel.reshape(size, size, 1, 4), ("NHWC", "HWIO", "NHWC")
+        how = (stride, stride), [(size // 2,) * 2] * 2, None, None, layout, 4
+        return (jax.lax.conv_general_dilated(maps, shaped, *how) ** 2).sum()
+
+    found, expected = (jax.jit(jax.grad(function))(maps) for function in (ours, theirs))
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_old_classes_keep_their_outputs_among_new_ones():
+    two = with_classes(starter(None), [], ["b", "d"])
+    two.weights["out.bias"][-2:] = 2, 4
+    four = with_classes(two, ["b", "d"], ["a", "b", "c", "d"])
+    assert four.weights["out.bias"].tolist() == [*two.weights["out.bias"][:-2], 0, 2, 0, 4]
 
 
 @given(st.floats(0, 359.9), st.floats(5, 99), st.sampled_from([0, 1]))
@@ -56,7 +80,7 @@ def test_votes_for_one_box_are_averaged_and_a_view_that_misses_it_counts_against
         return row
 
     views = [np.array([vote(50, 0.8), vote(200, 0.6)]), np.array([vote(54, 0.8)])]
-    both, one = net_boxes.agreed(views, 0.1)
+    both, one = net_boxes.agreed(views, 0.1, 0.5)
     assert (both[0], both[1], one[0], one[1]) == pytest.approx((0.8, 52, 0.3, 200))
 
 
@@ -69,7 +93,7 @@ def test_nothing_is_learned_from_an_ignored_box():
         maps = np.zeros((1, 8, 8, truth.shape[-1]), np.float32)
         maps[..., net_boxes.PRESENCE] = -20
         maps[0, row, col, net_boxes.PRESENCE] = 5
-        return float(net_learning.loss(maps, truth))
+        return float(loss(maps, truth))
 
     assert cost(2, 2) < 1e-6
     assert cost(6, 6) > 4
@@ -89,7 +113,7 @@ def test_channels_tell_an_edges_direction_and_side():
 def test_calibration_recovers_a_known_curve():
     rng = np.random.default_rng(0)
     raw = rng.uniform(0.05, 0.95, 5000)
-    fitted = PlattScaling.fitted(raw, rng.random(5000) < expit(1.5 * logit(raw) - 0.7))
+    fitted = PlattScaling().refitted(raw, rng.random(5000) < expit(1.5 * logit(raw) - 0.7))
     assert (fitted.slope, fitted.bias) == pytest.approx((1.5, -0.7), abs=0.12)
     assert fitted.score(np.array(fitted.raw(0.3))) == pytest.approx(0.3)
 
@@ -111,14 +135,20 @@ def test_a_second_detection_is_wrong_and_an_ignored_one_is_neither():
 @given(st.integers(0, 1000))
 def test_held_out_frames_are_whole_groups_and_spare_rare_classes(seed):
     frames = [frame("a", str(i // 3)) for i in range(60)] + [frame(["rare"], "own")]
-    held = held_out(frames, np.random.default_rng(seed))
+    held = held_out(frames, [True] * len(frames), np.random.default_rng(seed))
     assert len(held) == 12
-    assert len({frames[i].group for i in held}) == 4
-    assert 60 not in held
+    assert len({one.group for one in held}) == 4
+    assert frames[60] not in held
 
 
 def test_targets_are_held_out_among_thousands_of_empty_frames():
     frames = [frame("a") for _ in range(50)] + [frame("") for _ in range(5000)]
-    held = held_out(frames, np.random.default_rng(0))
+    held = held_out(frames, [True] * len(frames), np.random.default_rng(0))
     assert len(held) <= 130
-    assert sum(index < 50 for index in held) >= 5
+    assert sum(len(one.targets) for one in held) >= 5
+
+
+def test_a_group_that_the_network_has_seen_is_never_held_out():
+    frames = [frame("a", str(i // 3)) for i in range(60)]
+    fresh = [i < 6 or i % 3 > 0 for i in range(60)]
+    assert held_out(frames, fresh, np.random.default_rng(0)) == frames[:6]

@@ -41,7 +41,8 @@ print(os.environ["ORT_DISABLE_TELEMETRY"])
 print(*{"jax", "jaxlib", "optax", "onnx", "ml_dtypes"} & set(sys.modules))
 
 import onnx  # A user's program may still want all of it.
-onnx.checker.check_model(sonar_atr.load("hog-net.model")._network._session._model, full_check=True)
+network = sonar_atr.load("hog-net.model")._search.network
+onnx.checker.check_model(network._session._model, full_check=True)
 """)
     assert said == ["hull", "hull", "torus", "1"]
 
@@ -77,7 +78,7 @@ import os, numpy, sonar_atr
 def held():
     size = int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
     return numpy.array([len(os.listdir("/proc/self/task")), size >> 20])
-network = sonar_atr.load("hog-net.model")._network
+network = sonar_atr.load("hog-net.model")._search.network
 threads = held()[0]
 network({"cells": numpy.ones((1, 96, 96, 13))})
 before = held()[1]

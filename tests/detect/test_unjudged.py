@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import cv2
+import jax
 import numpy as np
 import pytest
 
@@ -13,11 +14,12 @@ from sonar_atr.core.geometry import Geometry
 from sonar_atr.core.targets import Detection, LabelledFrame, Target
 from sonar_atr.detect.hog_svm import HogSvmDetector
 from sonar_atr.detect.matching import match
-from sonar_atr.detect.net import NetDetector, learning
+from sonar_atr.detect.net import NetDetector
 from sonar_atr.detect.net.augment import Augmenter
 from sonar_atr.detect.net.boxes import PRESENCE
 from sonar_atr.detect.net.crops import Crop
 from sonar_atr.detect.net.inputs import Batches
+from sonar_atr.detect.net.loss import loss
 from sonar_atr.detect.net.training_frames import load_frames
 from sonar_atr.evaluate.detection import area_scores, score_detections
 from sonar_atr.evaluate.mistakes import find_mistakes
@@ -74,12 +76,12 @@ def test_labels_with_no_background_are_refused(method):
 
 def taught_cells(crop):
     """The cells of a crop at which the network is taught whether there is a target."""
-    truth = Batches(["bar"], None, None)._truth(crop)[None]
+    truth = Batches(["bar"], (), None, None)._truth(crop)[None]
     sure = np.full((1, 16, 16, truth.shape[-1]), 5, np.float32)
     return np.asarray(gradient(sure, truth))[0, ..., PRESENCE] != 0
 
 
-gradient = learning.jax.jit(learning.jax.grad(learning.loss))
+gradient = jax.jit(jax.grad(loss))
 
 
 def whole_crop(marked, **options):

@@ -12,8 +12,8 @@ from sonar_atr.core.modelfile import FORMAT_VERSION, read_model_file
 FORMAT_1 = Path(__file__).parent / "0.1.0"
 
 
-def test_every_method_has_a_released_file_of_this_format():
-    assert FORMAT_VERSION == 1
+def test_every_method_has_a_released_file():
+    assert FORMAT_VERSION == 2
     methods = {read_model_file(path)[0] for path in FORMAT_1.glob("*.model")}
     assert methods == {*classify.METHODS, *detect.METHODS} - {"anomaly"}  # It learns nothing.
 

@@ -28,6 +28,9 @@ class Scripted:
     def __init__(self, answers):
         self.answers, self.classes_ = iter(answers), [ODD_NAME]
 
+    def has_seen(self, frame):
+        return False
+
     def detect(self, frame, threshold):
         return [found for found in next(self.answers) if found.score >= threshold]
 
@@ -58,7 +61,7 @@ def test_a_detectors_scores_and_page(tmp_path):
     ]
     assert rows(tmp_path / "out" / "classes.csv")[0]["class"] == f"'{ODD_NAME}"
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    assert (page.count("data:image/jpeg"), page.count("data:image/png")) == (3, 1)
+    assert (page.count("data:image/jpeg"), page.count("data:image/png")) == (3, 2)
     assert ODD_NAME not in page
 
 

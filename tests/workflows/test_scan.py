@@ -42,14 +42,14 @@ def expected(logs):
 
 @pytest.fixture
 def scanned(monkeypatch):
-    names, scan_file = [], scan_job.scan_file
+    names, scan_source = [], scan_job.scan_source
 
-    def spy(path, *arguments, **options):
-        result = scan_file(path, *arguments, **options)
-        names.append(path.name)
+    def spy(source, *arguments, **options):
+        result = scan_source(source, *arguments, **options)
+        names.append(source.log.path.name)
         return result
 
-    monkeypatch.setattr(scan_job, "scan_file", spy)
+    monkeypatch.setattr(scan_job, "scan_source", spy)
     return names
 
 

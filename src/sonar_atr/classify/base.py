@@ -17,6 +17,7 @@ from sonar_atr.classify.inputs import Chips, as_chips, labelled_chips
 from sonar_atr.classify.verdict import Verdict
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import UsageError
+from sonar_atr.core.lengths import ClassLengths
 from sonar_atr.core.modelfile import ModelState, StoredModel
 from sonar_atr.core.targets import UNKNOWN
 
@@ -45,6 +46,9 @@ class Classifier(StoredModel):
 
     seed: int = 0
 
+    lengths_ = ClassLengths()
+    """How long each class is, where its chips came from a scan with a scale."""
+
     @abstractmethod
     def _fit(self, chips: list[Array], class_ids: Array) -> None:
         """Learn from float32 chips. `class_ids` index `classes_`."""
@@ -66,6 +70,7 @@ class Classifier(StoredModel):
         images, names = labelled_chips(chips, labels)
         classes, class_ids = np.unique(names, return_inverse=True)
         self.classes_: Array = classes
+        self.lengths_ = ClassLengths()
         try:
             self._fit(images, class_ids)
         except BaseException:
@@ -125,12 +130,16 @@ class Classifier(StoredModel):
     def state(self) -> ModelState:
         self._require_fitted()
         plain = {name: _plain(getattr(self, name)) for name in self.stored_settings}
-        return ModelState({"classes": self.classes_.tolist(), **plain}, self._arrays())
+        return ModelState(
+            {"classes": self.classes_.tolist(), "lengths_m": self.lengths_.spans, **plain},
+            self._arrays(),
+        )
 
     @classmethod
     def from_state(cls, state: ModelState) -> Self:
         model = cls(**{name: state.settings[name] for name in cls.stored_settings})
         model.classes_ = np.array(state.settings["classes"])
+        model.lengths_ = ClassLengths(state.settings["lengths_m"])
         model._restore(state.arrays)
         return model
 

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import sonar_atr
-from sonar_atr.cli.options import Json
+from sonar_atr.cli.options import FalseAlarms, Json, Threshold
 from sonar_atr.cli.terminal import show
 
 
@@ -16,6 +16,17 @@ def evaluate(
         Path | None,
         Option("--out", "-o", metavar="DIR", help="Also write plots and the worst mistakes."),
     ] = None,
+    threshold: Threshold = None,
+    false_alarms: FalseAlarms = None,
+    folds: Annotated[
+        int | None,
+        Option(
+            metavar="K", min=2, help="Cross-validate the detector's method on K folds of groups."
+        ),
+    ] = None,
 ) -> None:
     """Score a model on labelled data."""
-    show(sonar_atr.evaluate_model(model, data, out), as_json=as_json)
+    scores = sonar_atr.evaluate_model(
+        model, data, out, threshold=threshold, false_alarms=false_alarms, folds=folds
+    )
+    show(scores, as_json=as_json)

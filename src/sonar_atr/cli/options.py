@@ -23,3 +23,11 @@ RateHz = Annotated[
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The least score, in place of the model's own.")
 ]
+FalseAlarms = Annotated[
+    float | None,
+    Option(
+        metavar="N",
+        min=0,
+        help="Set the threshold for N false alarms a picture, or a hectare where there is a scale.",
+    ),
+]

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import sonar_atr
-from sonar_atr.cli.options import Folder, FovDeg, RangeM, RateHz, Threshold, Topic
+from sonar_atr.cli.options import FalseAlarms, Folder, FovDeg, RangeM, RateHz, Threshold, Topic
 from sonar_atr.cli.terminal import finish
 
 Number = float | None
@@ -18,6 +18,7 @@ def scan(
         Option("--model", "-m", help="A detector or classifier; may be repeated."),
     ] = None,
     threshold: Threshold = None,
+    false_alarms: FalseAlarms = None,
     crs: Annotated[
         str | None, Option(help="The system of positions logged in metres, such as EPSG:32619.")
     ] = None,
@@ -65,6 +66,7 @@ def scan(
         workers=workers,
         scheduler=scheduler,
         threshold=threshold,
+        false_alarms=false_alarms,
         crs=crs,
         layback_m=layback,
         offset_forward_m=offset_forward,

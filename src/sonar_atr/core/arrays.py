@@ -1,5 +1,6 @@
 """Array types, and the one way in which a caller's image becomes floats."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -35,3 +36,9 @@ def unit_image(image: ArrayLike) -> Array:
         bits = 8 * max(1, -(-int(pixels.max()).bit_length() // 8))
     floats /= np.float32(2**bits - 1)
     return floats
+
+
+def fingerprint(image: Array) -> int:
+    """64 bits that tell one picture from another, whatever file holds it."""
+    digest = hashlib.sha256(np.ascontiguousarray(image).data).digest()
+    return int.from_bytes(digest[:8], "little")

@@ -70,6 +70,14 @@ class OrientedBox:
         )
         return cls(x, y, length, width, (angle + 360) % 360)
 
+    @classmethod
+    def along(cls, points: Array, angle_deg: float) -> "OrientedBox":
+        """The smallest rectangle around (n, 2) points whose length lies along `angle_deg`."""
+        axes = np.array([direction(angle_deg), direction(angle_deg + 90)])
+        back, left, length, width = upright_box(points @ axes.T)
+        x, y = ((back + length / 2, left + width / 2) @ axes).tolist()
+        return cls(x, y, length, width, angle_deg)
+
     @property
     def corners(self) -> Array:
         """(4, 2) x, y, clockwise from the bow's left; the first two span the bow."""

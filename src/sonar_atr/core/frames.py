@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.geometry import Geometry
 
@@ -36,3 +38,9 @@ class Frame:
     polar: PolarScan | None = None
     compass_deg: float | None = None
     pan_deg: float = 0.0
+
+    @property
+    def area_ha(self) -> float | None:
+        """The ground that has echoes, in hectares; None without a scale."""
+        resolution_m = self.geometry.resolution_m
+        return resolution_m and int(np.count_nonzero(self.image)) * resolution_m**2 / 10_000

@@ -35,6 +35,10 @@ class Geometry:
     look_deg: float | None = None
     fan: Fan | None = None
 
+    @property
+    def knows_look(self) -> bool:
+        return self.look_deg is not None or self.fan is not None
+
     def look_at(self, x: float, y: float) -> float | None:
         """The way in which the shadow of an object at x, y falls."""
         if self.fan is None:

@@ -17,7 +17,7 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import FileError
 from sonar_atr.core.files import PathLike, written_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 4 << 30
 _HEADER = "sonar-atr.json"
 
@@ -71,7 +71,7 @@ def read_model_file(path: PathLike) -> tuple[str, ModelState]:
     """The method's name and the model's state, in the current format.
 
     Every load passes through here, so this is the one place for migrations: a method's
-    `from_state` never sees an older format. Format 1, the only one, needs none.
+    `from_state` never sees an older format.
     """
     if not is_model_file(path):
         raise FileError(path, "not a sonar-atr model file")
@@ -91,15 +91,36 @@ def read_model_file(path: PathLike) -> tuple[str, ModelState]:
                 for name in archive.namelist()
                 if name != _HEADER
             }
-            return str(header["method"]), ModelState(dict(header["settings"]), arrays)
+            method, state = str(header["method"]), ModelState(dict(header["settings"]), arrays)
+            return method, _from_format_1(method, state) if header["format"] < 2 else state
     except FileError:
         raise
     except _DAMAGE as error:
         raise FileError(path, f"damaged model file ({error})") from error
 
 
+def _from_format_1(method: str, state: ModelState) -> ModelState:
+    """Format 2 spells out what format 1 took for granted, so the model's answers stay the same."""
+    settings, arrays = dict(state.settings), dict(state.arrays)
+    if method in ("hog-net", "hog-svm", "anomaly"):
+        whole = {"splits_waterfalls": False, "expects_waterfalls": False}
+        settings["framing"] = whole | {"swath_px": None, "sizes_px": None}
+        arrays["seen"] = np.zeros(0, np.uint64)
+    if method not in ("hog-svm", "anomaly"):
+        settings["lengths_m"] = {}
+    if method == "hog-net":
+        *hidden, last = settings["layers"]
+        # Then come stride, is_depthwise and is_rectified. Only filters of size 2 had a stride.
+        settings["layers"] = [[*row, 2 if row[3] == 2 else 1, False, True] for row in hidden]
+        settings["layers"].append([*last, 1, False, False])
+        settings |= {"agreeing_iou": 0.5, "class_weight": 1.0, "second_guess": 0.1}
+        settings["keep_examples"] = True
+    return ModelState(settings, arrays)
+
+
 _DAMAGE = (
     EOFError,
+    IndexError,
     KeyError,
     MemoryError,
     OSError,

@@ -12,6 +12,8 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 
 _OPSET, _IR_VERSION = 17, 8
+_MOST_KEPT_VALUES = 1 << 20
+"""Memory for smaller inputs is kept between runs: threads that fetch it anew wait on each other."""
 
 
 class Graph:
@@ -31,7 +33,9 @@ class Graph:
         self._model.graph.input.add(name=name, type=self._maps_type({"dim_value": channels}))
         return self.apply("Transpose", name, perm=[0, 3, 1, 2])
 
-    def apply(self, operator: str, *inputs: str | Array, **attributes: str | list[int]) -> str:
+    def apply(
+        self, operator: str, *inputs: str | Array, **attributes: str | int | list[int]
+    ) -> str:
         """One ONNX operator on maps and constants. An input that is left out is ""."""
         names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
         result = f"{operator}.{len(self._model.graph.node)}"
@@ -39,18 +43,23 @@ class Graph:
         for name, value in attributes.items():
             if isinstance(value, str):
                 node.attribute.add(name=name, type="STRING", s=value.encode())
+            elif isinstance(value, int):
+                node.attribute.add(name=name, type="INT", i=value)
             else:
                 node.attribute.add(name=name, type="INTS", ints=value)
         return result
 
-    def convolve(self, maps: str, kernel: Array, bias: Array, stride: int = 1) -> str:
-        """`kernel` is (size, size, in, out). One of odd size is centred, with zeros beyond."""
+    def convolve(
+        self, maps: str, kernel: Array, bias: Array, stride: int = 1, groups: int = 1
+    ) -> str:
+        """`kernel` is (size, size, in / groups, out). If odd, it is centred, with zeros beyond."""
         size = len(kernel)
         return self.apply(
             "Conv",
             maps,
             kernel.transpose(3, 2, 0, 1),
             bias,
+            group=groups,
             kernel_shape=[size, size],
             strides=[stride, stride],
             pads=[(size - 1) // 2] * 4,
@@ -91,7 +100,10 @@ class Session:
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         feed = {name: np.ascontiguousarray(maps, np.float32) for name, maps in inputs.items()}
-        outputs: list[Array] = self._started.run(None, feed)
+        options = runtime().RunOptions()
+        if sum(maps.size for maps in feed.values()) > _MOST_KEPT_VALUES:
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        outputs: list[Array] = self._started.run(None, feed, options)
         return outputs
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,8 +115,7 @@ class Session:
         onnxruntime = runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        # Else it keeps a plan for every frame size, and the memory of the largest frame.
-        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+        options.enable_mem_pattern = False  # Else it keeps a plan for every frame size.
         return onnxruntime.InferenceSession(self._model, options, ["CPUExecutionProvider"])
 
 

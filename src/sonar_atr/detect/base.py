@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import replace
+from functools import partial
 from statistics import median, mode
 from typing import ClassVar, Literal, Self
 
@@ -10,15 +12,20 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sonar_atr.core.arrays import check_image
+from sonar_atr.core.arrays import check_image, fingerprint
 from sonar_atr.core.errors import SonarError, UnfitData
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Geometry
 from sonar_atr.core.modelfile import ModelState, StoredModel
 from sonar_atr.core.progress import progress
-from sonar_atr.core.targets import Detection, LabelledFrame
+from sonar_atr.core.targets import Detection, LabelledFrame, Target
+from sonar_atr.core.threads import map_threads
+from sonar_atr.detect.framing import Framing, Picture
 from sonar_atr.detect.matching import judged_boxes
-from sonar_atr.detect.resample import Resampled, moved, resampled
+from sonar_atr.detect.resample import Resampled, clipped, moved
+from sonar_atr.detect.suppress import suppress
+
+_FRAMING = ("splits_waterfalls", "expects_waterfalls", "swath_px", "sizes_px")
 
 
 class Detector(StoredModel):
@@ -43,6 +50,9 @@ class Detector(StoredModel):
     threshold_: float
     resolution_m_: float | None
     look_deg_: float | None
+    framing_ = Framing()
+    seen_: AbstractSet[int] = frozenset()
+    """The fingerprints of the pictures that it was trained on."""
 
     @property
     def has_heading_(self) -> bool:
@@ -51,29 +61,13 @@ class Detector(StoredModel):
 
     def fit(self, frames: Sequence[LabelledFrame]) -> Self:
         """Learn from labelled frames. In complete ones, all that no box covers is background."""
-        frames = [frame for frame in frames if frame.is_complete or judged_boxes(frame)]
-        targets = [target for frame in frames for target in frame.targets]
-        if not targets:
-            raise UnfitData("no frame has a labelled target, so there is nothing to learn")
-        if not any(frame.is_complete or frame.rejected for frame in frames):
-            raise UnfitData(
-                "nothing is known to be background, so a detector would find targets everywhere: "
-                "label all the targets of some frames, or mark some frames as empty"
-            )
-        self.classes_ = sorted({target.label for target in targets})
-        self.heading_classes_ = [
-            label
-            for label in self.classes_
-            if np.mean([t.has_heading for t in targets if t.label == label]) >= 0.5
-        ]
-        self.is_oriented_ = any(target.is_oriented for target in targets)
-        geometries = [frame.load().geometry for frame in progress(frames, "Reading frames")]
-        resolutions = [g.resolution_m for g in geometries if g.resolution_m]
-        looks = [g.look_deg for g in geometries if g.look_deg is not None and not g.fan]
-        self.resolution_m_ = float(median(resolutions)) if resolutions else None
-        self.look_deg_ = float(mode(looks)) if looks else None
-        self._fit([self._as_seen(*pair) for pair in zip(frames, geometries, strict=True)])
+        self.seen_ = self._seen_beforehand()
+        self._fit(*self._take_in(frames))
         return self
+
+    def has_seen(self, frame: Frame) -> bool:
+        """Whether these very pixels went into its training."""
+        return fingerprint(frame.image) in self.seen_
 
     def detect(
         self,
@@ -93,11 +87,23 @@ class Detector(StoredModel):
         check_image(frame.image)
         if geometry is not None:
             frame = replace(frame, geometry=geometry)
-        shown = self._resampled(frame)
-        found = self._find(shown.frame, self.threshold_ if threshold is None else threshold)
-        if shown.affine is not None:
+        least = self.threshold_ if threshold is None else threshold
+
+        def found_in(shown: Resampled) -> list[Detection]:
+            found = self._find(shown.frame, least)
+            if shown.affine is None:
+                return found
             back = cv2.invertAffineTransform(shown.affine)
-            found = [moved(detection, back) for detection in found]
+            return [moved(detection, back) for detection in found]
+
+        picture = self.framing_.picture(frame)
+        parts = self._shown(frame, picture)
+        if is_either_side := self.framing_.is_in_doubt(picture):
+            port = replace(frame.geometry, look_deg=((self.look_deg_ or 0) + 180) % 360)
+            parts += self._shown(replace(frame, geometry=port), picture)
+        found = [each for part in map_threads(found_in, parts) for each in part]
+        if is_either_side:
+            return suppress(found, 0.4, inside=0.8)
         return sorted(found, key=lambda detection: -detection.score)
 
     def state(self) -> ModelState:
@@ -109,8 +115,11 @@ class Detector(StoredModel):
             "threshold": self.threshold_,
             "resolution_m": self.resolution_m_,
             "look_deg": self.look_deg_,
+            "framing": {name: getattr(self.framing_, name) for name in _FRAMING},
         }
-        return ModelState(own.settings | shared, own.arrays)
+        return ModelState(
+            own.settings | shared, own.arrays | {"seen": np.array(sorted(self.seen_), np.uint64)}
+        )
 
     @classmethod
     def from_state(cls, state: ModelState) -> Self:
@@ -121,12 +130,14 @@ class Detector(StoredModel):
         detector.threshold_ = settings["threshold"]
         detector.resolution_m_ = settings["resolution_m"]
         detector.look_deg_ = settings["look_deg"]
+        detector.framing_ = Framing(**{name: settings["framing"][name] for name in _FRAMING})
+        detector.seen_ = set(state.arrays["seen"].tolist())
         detector._restore(state)
         return detector
 
     @abstractmethod
-    def _fit(self, frames: Sequence[LabelledFrame]) -> None:
-        """Train, and set `threshold_` to a Python float."""
+    def _fit(self, frames: Sequence[LabelledFrame], fresh: Sequence[bool]) -> None:
+        """Train, and set `threshold_` to a Python float. `fresh` frames are new to the method."""
 
     @abstractmethod
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
@@ -140,22 +151,88 @@ class Detector(StoredModel):
     def _restore(self, state: ModelState) -> None:
         """Read back what `_state` wrote."""
 
-    def _resampled(self, frame: Frame) -> Resampled:
-        return resampled(frame, self.resolution_m_, self.look_deg_)
+    def _seen_beforehand(self) -> set[int]:
+        """The fingerprints of the pictures that went into what training starts from."""
+        return set()
 
-    def _as_seen(self, labelled: LabelledFrame, geometry: Geometry) -> LabelledFrame:
-        def load() -> Frame:
-            return self._resampled(labelled.load()).frame
+    def _take_in(
+        self, frames: Sequence[LabelledFrame], *, is_more: bool = False
+    ) -> tuple[list[LabelledFrame], list[bool]]:
+        """The frames as the method is to see them, and whether each is new to it.
 
-        affine = None
-        if geometry.resolution_m or geometry.look_deg is not None:
-            affine = self._resampled(labelled.load()).affine
-        if affine is None:
-            return replace(labelled, load=load)
-        return replace(
-            labelled,
-            load=load,
-            targets=tuple(moved(target, affine) for target in labelled.targets),
-            ignored=tuple(box.transformed(affine) for box in labelled.ignored),
-            rejected=tuple(box.transformed(affine) for box in labelled.rejected),
-        )
+        Their classes and geometry become the detector's. If they add to an earlier training
+        (`is_more`), its classes stay and so does its geometry.
+        """
+        frames = [frame for frame in frames if frame.is_complete or judged_boxes(frame)]
+        targets = [target for frame in frames for target in frame.targets]
+        if not (targets or (is_more and frames)):
+            raise UnfitData("no frame has a labelled target, so there is nothing to learn")
+        if not (is_more or any(frame.is_complete or frame.rejected for frame in frames)):
+            raise UnfitData(
+                "nothing is known to be background, so a detector would find targets everywhere: "
+                "label all the targets of some frames, or mark some frames as empty"
+            )
+        read = (frame.load() for frame in progress(frames, "Reading frames"))
+        pictures, prints = zip(*((Picture.of(f), fingerprint(f.image)) for f in read), strict=True)
+        if not is_more:
+            self.classes_, self.heading_classes_, self.is_oriented_ = [], [], False
+            self._learn_geometry(pictures, frames)
+        self._learn_classes(targets)
+        parts = [self._as_seen(*pair) for pair in zip(frames, pictures, strict=True)]
+        fresh = [
+            one not in self.seen_ for one, some in zip(prints, parts, strict=True) for _ in some
+        ]
+        self.seen_ = {*self.seen_, *prints}
+        return [part for some in parts for part in some], fresh
+
+    def _learn_classes(self, targets: Sequence[Target]) -> None:
+        new = {target.label for target in targets} - set(self.classes_)
+        with_bow = {
+            c for c in new if np.mean([t.has_heading for t in targets if t.label == c]) >= 0.5
+        }
+        self.classes_ = sorted({*self.classes_, *new})
+        self.heading_classes_ = sorted({*self.heading_classes_, *with_bow})
+        self.is_oriented_ |= any(target.is_oriented for target in targets)
+
+    def _learn_geometry(self, pictures: Sequence[Picture], frames: Sequence[LabelledFrame]) -> None:
+        geometries = [picture.geometry for picture in pictures]
+        resolutions = [g.resolution_m for g in geometries if g.resolution_m]
+        looks = [g.look_deg for g in geometries if g.look_deg is not None and not g.fan]
+        marked = [(picture, frame.targets) for picture, frame in zip(pictures, frames, strict=True)]
+        self.framing_ = Framing.learned(marked)
+        if self.framing_.expects_waterfalls:
+            looks.append(90.0)
+        self.resolution_m_ = float(median(resolutions)) if resolutions else None
+        self.look_deg_ = float(mode(looks)) if looks else None
+
+    def _shown(self, frame: Frame, picture: Picture) -> list[Resampled]:
+        """The frame as the method is to see it: whole, or each side of a waterfall."""
+        return self.framing_.shown(frame, picture, self.resolution_m_, self.look_deg_)
+
+    def _as_seen(self, labelled: LabelledFrame, picture: Picture) -> list[LabelledFrame]:
+        """A labelled frame for each part that `_shown` gives."""
+
+        def load(part: int) -> Frame:
+            frame = self._shown(labelled.load(), picture)[part].frame
+            if self.framing_.is_in_doubt(picture):
+                return replace(frame, geometry=replace(frame.geometry, look_deg=None))
+            return frame
+
+        # The maps and sizes do not depend on the pixels, which are slow to read.
+        blank = Frame(np.zeros(picture.shape, np.float32), picture.geometry)
+        parts = []
+        for part, shown in enumerate(self._shown(blank, picture)):
+            seen = replace(labelled, load=partial(load, part))
+            if picture.nadir and self.framing_.splits_waterfalls:  # Its two sides look alike.
+                seen = replace(seen, group=labelled.group or labelled.name)
+            if (affine := shown.affine) is not None:
+                size = shown.frame.image.shape[::-1]
+                targets = (clipped(moved(target, affine), size) for target in labelled.targets)
+                seen = replace(
+                    seen,
+                    targets=tuple(filter(None, targets)),
+                    ignored=tuple(box.transformed(affine) for box in labelled.ignored),
+                    rejected=tuple(box.transformed(affine) for box in labelled.rejected),
+                )
+            parts.append(seen)
+        return parts

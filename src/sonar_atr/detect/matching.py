@@ -1,4 +1,4 @@
-"""Which detection found which target, by COCO's rules: for calibration and for scores."""
+"""Which detection found which target: for calibration and for scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ IOU_STEPS = np.linspace(0.5, 0.95, 10)
 FALSE_ALARM = -1
 IGNORED = -2
 _MOST_A_CLASS = 100
+_LEAST_REACH = 0.012
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,10 @@ class Matches:
 def match(
     frame: LabelledFrame, detections: Sequence[Detection], *, oriented: bool = False
 ) -> Matches:
-    """In order of score, each detection takes the free target of its class that it overlaps most.
+    """By COCO's rules: best first, each detection takes the free target that it overlaps most.
 
-    Only a class's best 100 detections count. One that finds nothing is neither right nor wrong if
-    it lies mostly in an ignored box, or where nobody has judged the frame.
+    Their classes must agree, and only a class's best 100 detections count. One that finds nothing
+    is neither right nor wrong if it lies mostly in an ignored box, or where nobody has judged.
     """
     targets = frame.targets
     ranked, counts = [], dict.fromkeys((found.label for found in detections), 0)
@@ -50,9 +51,7 @@ def match(
     owners = np.full((len(IOU_STEPS), len(ranked)), FALSE_ALARM)
     taken = np.zeros((len(IOU_STEPS), len(targets)), dtype=bool)
     for i, found in enumerate(ranked):
-        if frame.ignored and found.box.area > 0:
-            covered = max(box.overlap(found.box) for box in frame.ignored) / found.box.area
-            owners[covered >= IOU_STEPS, i] = IGNORED
+        owners[_ignored_share(found.box, frame) >= IOU_STEPS, i] = IGNORED
         ious = [iou(t, found, oriented=oriented) if t.label == found.label else 0 for t in targets]
         if max(ious, default=0) >= IOU_STEPS[0]:
             free = np.where(taken, 0, ious)
@@ -63,6 +62,30 @@ def match(
         elif not is_judged(found.box, frame):
             owners[:, i] = IGNORED
     return Matches(targets, ranked, owners)
+
+
+def spotted(
+    frame: LabelledFrame, detections: Sequence[Detection], shape: tuple[int, ...]
+) -> list[tuple[float, bool]]:
+    """Each detection's score, best first, and whether it finds an object of any class.
+
+    This is how mine hunting counts. A detection finds the nearest object not yet found, if their
+    centres lie within the longer side of the object's box, or 1.2% of the picture's `shape`.
+    One that finds nothing is left out where `match` would ignore it.
+    """
+    boxes = np.array([target.bbox for target in frame.targets]).reshape(-1, 4)
+    centres = boxes[:, :2] + boxes[:, 2:] / 2
+    reaches = np.maximum(boxes[:, 2:].max(axis=1), _LEAST_REACH * max(shape))
+    outcomes = []
+    for found in sorted(detections, key=lambda found: -found.score):
+        x, y, width, height = found.bbox
+        apart = np.hypot(*(centres - (x + width / 2, y + height / 2)).T)
+        if (is_near := apart <= reaches).any():
+            reaches[np.where(is_near, apart, np.inf).argmin()] = -1
+            outcomes.append((found.score, True))
+        elif _ignored_share(found.box, frame) < IOU_STEPS[0] and is_judged(found.box, frame):
+            outcomes.append((found.score, False))
+    return outcomes
 
 
 def judged_boxes(frame: LabelledFrame) -> list[OrientedBox]:
@@ -86,3 +109,8 @@ def iou(target: Target, found: Target, *, oriented: bool = False) -> float:
     if width <= 0 or height <= 0:
         return 0.0
     return width * height / (w0 * h0 + w1 * h1 - width * height)
+
+
+def _ignored_share(box: OrientedBox, frame: LabelledFrame) -> float:
+    """The most of a box that one ignored box covers."""
+    return max((ignored.overlap(box) for ignored in frame.ignored), default=0) / (box.area or 1)

@@ -1,5 +1,6 @@
 """Showing a frame to a detector at the resolution and look direction that it was trained on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array, unit_image
-from sonar_atr.core.boxes import direction, transform, upright_box
+from sonar_atr.core.boxes import OrientedBox, direction, transform, upright_box
 from sonar_atr.core.errors import SonarError
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Fan, Geometry
@@ -26,18 +27,29 @@ class Resampled:
     frame: Frame
     affine: Array | None
 
+    def after(self, earlier: "Resampled") -> "Resampled":
+        """This frame, which was made from `earlier`, with its map from the original of that."""
+        if self.affine is None or earlier.affine is None:
+            return Resampled(self.frame, earlier.affine if self.affine is None else self.affine)
+        return Resampled(self.frame, self.affine @ np.vstack([earlier.affine, (0, 0, 1)]))
 
-def resampled(frame: Frame, resolution_m: float | None, look_deg: float | None) -> Resampled:
-    """Resample, mirror or turn `frame` to match. What the frame does not know is taken to match."""
+
+def resampled(
+    frame: Frame, resolution_m: float | None, look_deg: float | None, zoom: float = 1.0
+) -> Resampled:
+    """Resample, mirror or turn `frame` to match. What the frame does not know is taken to match.
+
+    `zoom` enlarges it where either resolution is not known.
+    """
     own = frame.geometry
     image = original = unit_image(frame.image)
     affine = np.eye(3)
-    scale = own.resolution_m / resolution_m if own.resolution_m and resolution_m else 1.0
+    scale = own.resolution_m / resolution_m if own.resolution_m and resolution_m else zoom
     if abs(scale - 1) > _SAME_SCALE:
         if image.size * scale**2 > MAX_PIXELS:
             raise SonarError(
-                f"at the model's {resolution_m:.3g} m a pixel, this frame of "
-                f"{own.resolution_m:.3g} m a pixel would pass {MAX_PIXELS:,} pixels"
+                f"enlarged {scale:.3g} times to the scale that the model was trained at, "
+                f"this frame would pass {MAX_PIXELS:,} pixels"
             )
         size = np.maximum(np.round(np.array(image.shape[::-1]) * scale), 1).astype(int)
         affine = np.diag([*(size / image.shape[::-1]), 1.0])
@@ -64,7 +76,32 @@ def moved(target: AnyTarget, affine: Array) -> AnyTarget:
     elif np.abs(affine[0, :2]).min() > 1e-6:
         # Turning an upright box loosens it, but the object also lies within its oriented box.
         span = np.clip(span, box.corners.min(axis=0), box.corners.max(axis=0))
-    return replace(target, box=box, bbox=upright_box(span), outline=outline)
+    return replace(
+        target.with_extent_moved(affine), box=box, bbox=upright_box(span), outline=outline
+    )
+
+
+def clipped(target: AnyTarget, size: Sequence[float]) -> AnyTarget | None:
+    """The part of a target that lies in a picture of `size` = width, height, if any does."""
+    x, y, width, height = target.bbox
+    if x >= 0 and y >= 0 and x + width <= size[0] and y + height <= size[1]:
+        return target
+    left, top = max(x, 0), max(y, 0)
+    wide, high = min(x + width, size[0]) - left, min(y + height, size[1]) - top
+    if min(wide, high) <= 0:
+        return None
+    if not target.is_oriented:
+        box = OrientedBox(left + wide / 2, top + high / 2, high, wide, 0)
+        return replace(target, box=box, bbox=(left, top, wide, high), outline=None)
+    whole = target.corners if target.outline is None else target.outline
+    edges = np.add([(0, 0), (wide, 0), (wide, high), (0, high)], (left, top))
+    hull = cv2.convexHull(whole.astype(np.float32))
+    area, shown = cv2.intersectConvexConvex(hull, edges.astype(np.float32))
+    if area <= 0:
+        return None
+    outline = shown.reshape(-1, 2).astype(float)
+    box = OrientedBox.along(outline, target.box.angle_deg)
+    return replace(target, box=box, bbox=upright_box(outline), outline=outline)
 
 
 def _scaled(fan: Fan, affine: Array) -> Fan:
@@ -84,6 +121,8 @@ def _looking(image: Array, own_deg: float, wanted_deg: float) -> tuple[Array, Ar
     else:
         affine[:2, :2] = np.column_stack([direction(turn_deg + 90), -direction(turn_deg)])
     height, width = image.shape
+    if turn_deg == 180 and own_deg % 180 == 90:  # By far the commonest case, and quick.
+        return cv2.flip(image, 1), np.array([[-1.0, 0, width], [0, 1, 0], [0, 0, 1]])
     span = upright_box(transform([(0, 0), (width, 0), (width, height), (0, height)], affine))
     affine[:2, 2] = np.negative(span[:2])
     # OpenCV puts its origin at the first pixel's centre, not at its corner.

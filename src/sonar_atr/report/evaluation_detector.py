@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 from sonar_atr.core.boxes import transform, upright_box
 from sonar_atr.evaluate.detection import RECALL_STEPS, DetectionScores
+from sonar_atr.evaluate.false_alarms import OperatingPoint
 from sonar_atr.evaluate.mistakes import Mistake
 from sonar_atr.formats.images import encode_image
 from sonar_atr.report.drawing import GREEN, ORANGE, draw_box, in_colour
@@ -38,7 +40,10 @@ _MOST_CURVES = 20
 
 
 def detector_sections(
-    summary: dict[str, Any], scores: DetectionScores, mistakes: Sequence[Mistake]
+    summary: dict[str, Any],
+    scores: DetectionScores,
+    points: Sequence[OperatingPoint],
+    mistakes: Sequence[Mistake],
 ) -> list[Section]:
     tiles = {
         text: form.format(summary[key])
@@ -47,7 +52,7 @@ def detector_sections(
     }
     how = (
         f"{summary['frames']:,} frames with {summary['targets']:,} targets. Mean average precision "
-        "(mAP) uses every detection. The other scores use those that reach the model's threshold, "
+        "(mAP) uses every detection. The other scores use those that reach the threshold, "
         f"{summary['threshold']:.3f}, and match upright boxes at IoU 0.5."
     )
     classes = Table(
@@ -58,7 +63,16 @@ def detector_sections(
         ],
         name="classes",
     )
-    sections = [Section("", [Tiles(tiles), how]), Section("Classes", [classes])]
+    if summary["folds"]:
+        how += f" Each frame was searched by a model of the other {summary['folds'] - 1} fold(s)."
+    if summary["frames_trained_on"]:
+        how += (
+            f" {summary['frames_trained_on']:,} frames went into training: the scores are too good."
+        )
+    sections = [Section("", [Tiles(tiles), how])]
+    if points:
+        sections.append(Section("Found against false alarms", _found(summary["objects"], points)))
+    sections.append(Section("Classes", [classes]))
     if summary["targets"]:
         sections.append(Section("Precision and recall", _curves(scores)))
     if area := summary["area"]:
@@ -76,6 +90,32 @@ def detector_sections(
             Section("Pixel areas", [Table(columns, [row], caption, name="areas", digits=4)])
         )
     return [*sections, Section("Worst mistakes", _sheet(mistakes) if mistakes else ["None."])]
+
+
+def _found(objects: dict[str, Any], points: Sequence[OperatingPoint]) -> list[Picture | Table]:
+    unit, chosen = f"false alarms a {objects['false_alarms_per']}", objects["at_threshold"]
+    rows = list(dict.fromkeys(map(astuple, points)))
+    _, alarms, found, low, high = np.transpose(rows)
+    least = np.min(alarms[alarms > 0], initial=1) / 2  # Where a logarithmic axis shows zero.
+    alarms = np.r_[np.maximum(alarms, least), 2 * max(alarms[-1], least)]
+    found, low, high = (np.r_[shares, shares[-1]] for shares in (found, low, high))
+    with new_figure(8, 4.4) as figure:
+        axes = figure.add_subplot(xlabel=unit, ylabel="share of objects found", ylim=(0, 1.02))
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.grid()
+        axes.fill_between(alarms, low, high, step="post", alpha=0.2, linewidth=0)
+        axes.step(alarms, found, where="post")
+        axes.plot(max(chosen["false_alarms"], least), chosen["found"], "o", color="C1")
+        caption = "Whatever the class, with a 95% confidence interval. A dot marks the threshold."
+        plot = plotted(figure, caption)
+    columns = ["threshold", unit, "found", "at least", "at most"]
+    listed = [list(point.values()) for point in (chosen, *objects["at_false_alarms"].values())]
+    return [
+        plot,
+        Table(columns, listed, "At the threshold, and within 0.25, 1 and 4 false alarms."),
+        Table(columns, [list(row) for row in rows], "The curve:", "false_alarms", is_shown=False),
+    ]
 
 
 def _curves(scores: DetectionScores) -> list[Picture | Table]:
@@ -97,7 +137,7 @@ def _curves(scores: DetectionScores) -> list[Picture | Table]:
                 axes.plot(*point, "o", color=f"C{i}")
         names = [f"{name[:30]} ({classes[name].ap50:.2f})" for name in sorted(commonest)]
         figure.legend(lines, names, loc="outside right upper", title="class (AP50)")
-        plot = plotted(figure, "At IoU 0.5. A dot marks the model's threshold.")
+        plot = plotted(figure, "At IoU 0.5. A dot marks the threshold.")
     rows = np.column_stack([RECALL_STEPS, *(one.curve for one in classes.values())]).tolist()
     return [
         plot,

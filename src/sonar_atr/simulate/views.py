@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox, angle_of, direction, upright_box
+from sonar_atr.core.boxes import OrientedBox, angle_of, upright_box
 from sonar_atr.core.errors import UsageError
 from sonar_atr.core.fan import fan_image
 from sonar_atr.core.frames import PolarScan
@@ -214,9 +214,7 @@ def target_of(body: Body, project: Callable[[Array], Array], look_deg: float) ->
     outline = pixels[corners.ravel()]
     stern, bow = project(body.to_world([(0, -0.5, 0.5), (0, 0.5, 0.5)]))
     angle_deg = look_deg if body.is_round else angle_of(*(bow - stern))
-    axes = np.array([direction(angle_deg), direction(angle_deg + 90)])
-    back, left, length, width = upright_box(outline @ axes.T)
-    x, y = ((back + length / 2, left + width / 2) @ axes).tolist()
+    x, y, length, width, _ = astuple(OrientedBox.along(outline, angle_deg))
     if not body.has_bow:
         angle_deg = (angle_deg + 90 * (width > length)) % 180
         length, width = max(length, width), min(length, width)

@@ -18,13 +18,21 @@ class Ground:
     Its unit is the metre if the resolution is known, else the pixel. With a pose, a fan and
     metres it is fixed to the earth. Otherwise it moves with the vehicle; in pixels, a pose still
     takes out the vehicle's turns. Without a fan the sonar's place is unknown, so poses cannot help.
+    A waterfall's plane stays with the seabed, which has moved by `scroll_px` in the picture.
     """
 
-    def __init__(self, geometry: Geometry, mounting: Mounting, pose: Pose | None) -> None:
+    def __init__(
+        self,
+        geometry: Geometry,
+        mounting: Mounting,
+        pose: Pose | None,
+        scroll_px: Array | None = None,
+    ) -> None:
         self.fan = geometry.fan
         self.is_metric = geometry.resolution_m is not None
         self.has_north = pose is not None and self.fan is not None
         self.is_fixed = self.has_north and self.is_metric
+        self.is_on_seabed = self.is_fixed or scroll_px is not None
         self.pixel_size = geometry.resolution_m or 1.0
         if self.fan is None:
             mounting, pose = Mounting(), None
@@ -39,6 +47,8 @@ class Ground:
             mounting.yaw_deg, mounting.pitch_deg, mounting.roll_deg
         )
         self._apex = (self.fan.apex_x, self.fan.apex_y) if self.fan else (0.0, 0.0)
+        if scroll_px is not None:
+            self._apex = (float(scroll_px[0]), float(scroll_px[1]))
         self._height = None
         if self.is_metric and pose.altitude_m is not None and pose.altitude_m > self.sonar[2]:
             self._height = pose.altitude_m - float(self.sonar[2])

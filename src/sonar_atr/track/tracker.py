@@ -20,6 +20,7 @@ from sonar_atr.track.estimate import Estimate, Measurement
 from sonar_atr.track.ground import Ground
 from sonar_atr.track.poses import Mounting, Pose
 from sonar_atr.track.results import Track, describe
+from sonar_atr.track.scroll import Scroll
 
 WEAK_SHARE = 0.5
 """Detections down to this share of the threshold keep a track alive."""
@@ -65,7 +66,7 @@ class Tracker:
         self._time_s: float | None = None
         self._velocity: Array | None = None
         self._last_id = 0
-        self._fan_search = FanSearch()
+        self._fan_search, self._scroll = FanSearch(), Scroll()
 
     @property
     def weak_threshold(self) -> float:
@@ -84,7 +85,7 @@ class Tracker:
         frame = frame if isinstance(frame, Frame) else Frame(np.asarray(frame))
         frame = replace(frame, geometry=self._geometry_of(frame))
         detections = self.model.detect(frame, threshold=self.weak_threshold)
-        return self.add(detections, frame.geometry, time_s, pose)
+        return self.add(detections, frame.geometry, time_s, pose, image=frame.image)
 
     def add(
         self,
@@ -92,12 +93,19 @@ class Tracker:
         geometry: Geometry | None,
         time_s: float,
         pose: Pose | Sequence[float] | None = None,
+        *,
+        image: Array | None = None,
     ) -> list[Track]:
-        """As `update`, for a frame's detections. Call it for frames without any, too."""
+        """As `update`, for a frame's detections. Call it for frames without any, too.
+
+        With the frame's `image`, tracks follow the seabed as a waterfall scrolls.
+        """
         if not math.isfinite(time_s):
             raise SonarError(f"time_s must be a finite number, not {time_s}")
         pose = pose if pose is None or isinstance(pose, Pose) else Pose(*pose)
-        ground = Ground(geometry or Geometry(), self.mounting, pose)
+        geometry = geometry or Geometry()
+        scroll_px = None if image is None else self._scroll.follow(Frame(image, geometry))
+        ground = Ground(geometry, self.mounting, pose, scroll_px)
         self._advance(time_s, ground)
         seen = [
             Measurement.of(found, ground, self.threshold)
@@ -192,7 +200,7 @@ class Tracker:
         """End a track. Returns whether its target is worth remembering."""
         if not target.is_lost:
             target.lose()
-        return target.id is not None and ground.is_fixed and target.unseen_s <= MEMORY_S
+        return target.id is not None and ground.is_on_seabed and target.unseen_s <= MEMORY_S
 
     def _geometry_of(self, frame: Frame) -> Geometry:
         """A bare picture has the training frames' resolution, and may show its own fan."""

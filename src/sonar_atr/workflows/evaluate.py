@@ -2,21 +2,19 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sonar_atr.core.errors import FileError
+from sonar_atr.core.errors import FileError, UsageError
 from sonar_atr.core.files import PathLike
 from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import UNKNOWN
 from sonar_atr.evaluate.classification import auroc, score_labels
-from sonar_atr.evaluate.detection import area_scores, score_detections
-from sonar_atr.evaluate.mistakes import find_mistakes
 from sonar_atr.formats.chips import read_chips
 from sonar_atr.formats.labels import holds_labels
+from sonar_atr.workflows.evaluate_detector import Protocol, detector_scores
 from sonar_atr.workflows.models import as_model
 
 if TYPE_CHECKING:
@@ -27,12 +25,27 @@ if TYPE_CHECKING:
 _BATCH = 256
 
 
-def evaluate(model: Any, data: PathLike, out: PathLike | None = None) -> dict[str, Any]:
+def evaluate(
+    model: Any,
+    data: PathLike,
+    out: PathLike | None = None,
+    *,
+    threshold: float | None = None,
+    false_alarms: float | None = None,
+    folds: int | None = None,
+) -> dict[str, Any]:
     """A model's scores, as JSON values: a classifier's on class folders, a detector's on labels.
 
     With `out`, also write report.html there, with plots and the worst mistakes, and CSV tables.
+
+    A detector is scored at its own threshold, or at `threshold`, or at the one that gives
+    `false_alarms` a picture (a hectare, where there is a scale). With `folds`, its method is
+    cross-validated on the data's groups instead.
     """
+    protocol = Protocol(threshold, false_alarms, folds)
     model, data = as_model(model), Path(data)
+    if model.kind != "detector" and protocol != Protocol():
+        raise UsageError("a threshold, false alarms and folds are for detectors, not classifiers")
     if not data.exists():
         raise FileError(data, "no such file or folder")
     if out is not None:
@@ -40,7 +53,7 @@ def evaluate(model: Any, data: PathLike, out: PathLike | None = None) -> dict[st
 
         prepare_results_folder(out)
     if model.kind == "detector":
-        scores, sections = _of_detector(model, data, with_page=out is not None)
+        scores, sections = _of_detector(model, data, protocol, with_page=out is not None)
     elif holds_labels(data):
         raise FileError(
             data, "a classifier is scored on a folder of class folders, and this is not one"
@@ -106,46 +119,15 @@ def _of_classifier(
 
 
 def _of_detector(
-    model: "Detector", data: Path, *, with_page: bool
+    model: "Detector", data: Path, protocol: Protocol, *, with_page: bool
 ) -> tuple[dict[str, Any], list["Section"]]:
     from sonar_atr.workflows.labelled import read_labelled
 
-    frames = read_labelled(data, split="test")
-    targets = [target for frame in frames for target in frame.targets]
-    _note_untrained(
-        data, (target.label for target in targets), model.classes_, "they count as missed"
-    )
-    found, shapes = [], []
-    for labelled in progress(frames, "Detecting"):
-        frame = labelled.load()
-        found.append(model.detect(frame, threshold=0))
-        shapes.append(frame.image.shape)
-    upright = score_detections(frames, found, threshold=model.threshold_)
-    oriented = None
-    if model.is_oriented_ and any(target.is_oriented for target in targets):
-        oriented = score_detections(frames, found, oriented=True)
-    area = area_scores(frames, found, shapes)
-    overall = asdict(upright)
-    classes = overall.pop("classes")
-    for one in classes.values():
-        del one["curve"]
-    scores = {
-        "frames": len(frames),
-        "targets": len(targets),
-        "threshold": model.threshold_,
-        **overall,
-        "oriented_map50": oriented and oriented.map50,
-        "oriented_map50_95": oriented and oriented.map50_95,
-        "area": area and asdict(area),
-        "classes": classes,
-    }
-    if not with_page:
-        return scores, []
-    from sonar_atr.report.evaluation_detector import detector_sections
-
-    return scores, detector_sections(
-        scores, upright, find_mistakes(frames, found, model.threshold_)
-    )
+    frames = read_labelled(data, split="train" if protocol.folds else "test")
+    if not protocol.folds:
+        labels = (target.label for frame in frames for target in frame.targets)
+        _note_untrained(data, labels, model.classes_, "they count as missed")
+    return detector_scores(model, frames, data, protocol, with_page)
 
 
 def _note_untrained(data: Path, labels: Iterable[str], trained: Iterable[str], effect: str) -> None:

@@ -14,4 +14,5 @@ def info(path: PathLike, *, topic: str | None = None) -> dict[str, Any]:
         return open_log(path, topic=topic).info()
     model = load(path)
     settings = read_model_file(path)[1].settings
+    settings.pop("layers", None)
     return {"file": str(path), "kind": model.kind, "method": model.method, **settings}

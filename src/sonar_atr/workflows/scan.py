@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,10 +26,11 @@ from sonar_atr.survey.store.enrolment import Enrolled, enrol
 from sonar_atr.survey.store.renewal import unfound_contacts
 from sonar_atr.workflows.inputs import Input, find_inputs
 from sonar_atr.workflows.models import as_model, one_or_many
+from sonar_atr.workflows.operating_point import check_operating_point, threshold_for
 from sonar_atr.workflows.recipe import drop_unused_copies, keep_models, model_copy
 from sonar_atr.workflows.scan_folder import VIDEO_FOLDER, own_store
 from sonar_atr.workflows.scan_job import Job, Outcome, Scanner
-from sonar_atr.workflows.scan_plan import Request, planned
+from sonar_atr.workflows.scan_plan import Request, every_job, planned
 
 # Starting workers takes about a second, which a smaller scan does not earn back.
 _BYTES_WORTH_WORKERS = 60_000_000
@@ -56,6 +57,7 @@ def scan(
     scheduler: str | None = None,
     reset_settings: bool = False,
     drop_unreviewed: bool = False,
+    false_alarms: float | None = None,
     **settings: Any,
 ) -> Contacts:
     """Scan files and folders with detectors, classifiers (or their files), both or neither.
@@ -64,13 +66,15 @@ def scan(
     and a file is scanned again only if it, the settings or the models have changed. `settings`
     are the fields of `ScanSettings`. A file keeps its earlier models and settings if they are left
     out, unless `reset_settings`. An unreviewed contact that is not found again stays, unless
-    `drop_unreviewed`. With `rate_hz`, a folder's images are one clip.
+    `drop_unreviewed`. With `rate_hz`, a folder's images are one clip. `false_alarms` sets the
+    threshold for so many a picture, or a hectare where there is a scale.
     """
     if rate_hz is not None and not 0 < rate_hz <= 1000:
         raise UsageError(f"a sequence's rate must be over 0 and at most 1000 Hz, not {rate_hz}")
     if out is None and video:
         raise UsageError("annotated videos need a folder: give `out`")
     chosen = ScanSettings(**settings)
+    check_operating_point(chosen.threshold, false_alarms)
     if chosen.navigation:
         from sonar_atr.formats.navigation_csv import read_navigation
 
@@ -87,7 +91,9 @@ def scan(
     given = {
         name: value for name, value in asdict(chosen).items() if settings.get(name) is not None
     }
-    request = Request(given, reset_settings, drop_unreviewed, video, workers, scheduler)
+    request = Request(
+        given, reset_settings, drop_unreviewed, video, workers, scheduler, false_alarms
+    )
     with TemporaryDirectory() if out is None else nullcontext(out) as folder:
         contacts = _scan_into(Path(folder), found, loaded, request, report=out is not None)
     if contacts is None:
@@ -138,6 +144,13 @@ def _scan_into(
         recording.forget_gone_files(store)
         originals = [pair for pair in zip(inputs, files, strict=True) if not pair[1].is_copy]
         described = keep_models(store, models)
+        if request.false_alarms is not None:
+            every = every_job(store, originals, described, request)
+            scanner = _scanner(store, described, models, every)
+            if (
+                threshold := threshold_for(request.false_alarms, every, scanner.models)
+            ) is not None:
+                request = replace(request, given=request.given | {"threshold": threshold})
         plan = planned(store, originals, described, request)
         by_id = {file.file_id: file for _, file in originals}
         recipes, jobs = {job.file_id: recipe for job, recipe in plan}, [job for job, _ in plan]

@@ -9,9 +9,10 @@ from sonar_atr.core.contacts import FileScan
 from sonar_atr.core.errors import FileError, SonarError
 from sonar_atr.core.modelfile import ModelState, StoredModel
 from sonar_atr.formats.logs import NotALog
-from sonar_atr.survey.scan_file import scan_file, scan_source
+from sonar_atr.survey.scan_file import scan_source
 from sonar_atr.survey.settings import ScanSettings
-from sonar_atr.survey.sources import open_sequence
+from sonar_atr.survey.sources import open_sequence, open_source
+from sonar_atr.survey.sources.base import Source
 from sonar_atr.survey.store.content import Content, content_of, parts_of
 from sonar_atr.workflows.inputs import Input
 
@@ -26,6 +27,11 @@ class Job:
     models: tuple[str, ...]
     video: Path | None
     content: Content | None
+
+    def source(self) -> Source:
+        if self.input.rate_hz:
+            return open_sequence(parts_of(self.input.path), self.input.rate_hz, self.settings)
+        return open_source(self.input.path, self.settings)
 
 
 @dataclass(frozen=True)
@@ -64,17 +70,14 @@ class Scanner:
         )
 
     def _scan(self, job: Job) -> FileScan:
-        source, on_frame = job.input, None
+        on_frame = None
         models = [self.models[sha256] for sha256 in job.models]
         with ExitStack() as stack:
             if job.video:
                 from sonar_atr.report.video import annotated_video
 
-                on_frame = stack.enter_context(annotated_video(job.video, source.rate_hz))
-            if source.rate_hz:
-                clip = open_sequence(parts_of(source.path), source.rate_hz, job.settings)
-                return scan_source(clip, models, on_frame=on_frame)
-            return scan_file(source.path, models, job.settings, on_frame=on_frame)
+                on_frame = stack.enter_context(annotated_video(job.video, job.input.rate_hz))
+            return scan_source(job.source(), models, on_frame=on_frame)
 
 
 def _rebuilt(states: dict[str, tuple[type[StoredModel], ModelState]]) -> Scanner:

@@ -3,7 +3,9 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from sonar_atr.core.errors import FileError, SonarError
@@ -32,6 +34,7 @@ class Request:
     video: bool = False
     workers: int | None = None
     scheduler: str | None = None
+    false_alarms: float | None = None
 
 
 def planned(
@@ -52,12 +55,31 @@ def planned(
             recording.record_failure(store, file, item.cause_of(error))
             continue
         draft = store.folder.absolute() / f".draft-{file.file_id}.mp4" if request.video else None
-        source = replace(item, path=item.path.absolute())
-        hashes = tuple(model["sha256"] for model in recipe["models"])
-        jobs.append((Job(file.file_id, source, settings, hashes, draft, file.content), recipe))
+        jobs.append((_job(item, file, settings, recipe, draft), recipe))
     for change, files in recipes.changes.items():
         logger.warning("%d file(s) %s", files, change)
     return jobs
+
+
+def every_job(
+    store: Store, inputs: Sequence[tuple[Input, Enrolled]], models: list[Json], request: Request
+) -> list[Job]:
+    """The job that each usable input would have, whether or not it needs scanning."""
+    results, recipes = recording.last_results(store), _Recipes(store, models, request)
+    jobs = []
+    for item, file in inputs:
+        recipe = recipes.after(results.get(file.file_id, LastResult()), item.rate_hz)
+        with suppress(FileError):
+            jobs.append(_job(item, file, usable_settings(recipe, store.folder), recipe, None))
+    return jobs
+
+
+def _job(
+    item: Input, file: Enrolled, settings: ScanSettings, recipe: Json, video: Path | None
+) -> Job:
+    hashes = tuple(model["sha256"] for model in recipe["models"])
+    source = replace(item, path=item.path.absolute())
+    return Job(file.file_id, source, settings, hashes, video, file.content)
 
 
 class _Recipes:

@@ -7,7 +7,7 @@ import logging
 from pathlib import Path
 
 from sonar_atr import classify, detect
-from sonar_atr.core.errors import FileError
+from sonar_atr.core.errors import FileError, UnfitData
 from sonar_atr.core.files import PathLike
 from sonar_atr.core.outputs import output_folder
 from sonar_atr.core.targets import CLUTTER, LabelledFrame
@@ -16,20 +16,19 @@ from sonar_atr.formats.labels import write_coco, write_yolo_obb
 from sonar_atr.survey.store import ScannedFile, Store
 from sonar_atr.survey.store.examples import Examples
 from sonar_atr.workflows.labelling import is_labelling
-from sonar_atr.workflows.models import Model, new_model
+from sonar_atr.workflows.models import Model
 from sonar_atr.workflows.recipe import model_copy
 from sonar_atr.workflows.scan_folder import LABELS_FOLDER
+from sonar_atr.workflows.trainee import Trainee
 
 _MOST_MISSED = 0.25
 _ALL_GONE = "no file with a confirmed contact can be read as it was scanned"
 
 
-def train_on_reviews(
-    folder: PathLike, method: str | None = None, pretrained: str | None = None, seed: int = 0
-) -> Model:
+def train_on_reviews(folder: PathLike, trainee: Trainee | None = None) -> Model:
     """A model from a scan's reviews.
 
-    With no `method` it is a classifier, which needs few examples and ranks what was rejected
+    With no method it is a classifier, which needs few examples and ranks what was rejected
     last. A classifier cannot find more, so where the scan missed over a quarter of the confirmed
     contacts, or there is only one class to tell, or images were labelled from scratch, it is a
     detector.
@@ -39,15 +38,23 @@ def train_on_reviews(
     if not examples.targets:
         raise FileError(folder, "no contact is confirmed yet, so there is nothing to learn")
     family = detect if needs_detector(folder, examples) else classify
-    model = new_model(method or family.DEFAULT_METHOD, pretrained=pretrained, seed=seed)
+    trainee = trainee or Trainee()
+    model = trainee.model(family)
     if isinstance(model, Detector):
-        return model.fit(_frames_with_targets(folder, examples.frames()))
+        try:
+            trainee.teach(model, _frames_with_targets(folder, examples.frames()))
+        except UnfitData as error:
+            raise FileError(folder, error) from error
+        return model
     chips, labels = examples.chips()
     if set(labels) <= {CLUTTER}:
         raise FileError(folder, _ALL_GONE)
-    if len(set(labels)) < 2:
+    if len(set(labels)) < 2 and not trainee.earlier:
         raise FileError(folder, "a classifier needs two named classes, or rejected contacts")
-    return model.fit(chips, labels)
+    trainee.teach(model, chips, labels)
+    measured = ((contact.label, contact.length_m or 0) for contact in examples.targets)
+    model.lengths_ = model.lengths_.including(measured)
+    return model
 
 
 def export_labels(folder: PathLike) -> Path:

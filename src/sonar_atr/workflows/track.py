@@ -78,7 +78,7 @@ def track_lines(
             pose = table.at(time_s - first_s if frame.is_utc and not table.is_utc else time_s)
         # Not `update`, which would guess metres from the training frames' resolution.
         detections = detector.detect(frame, threshold=tracker.weak_threshold)
-        tracks = tracker.add(detections, frame.geometry, time_s, pose)
+        tracks = tracker.add(detections, frame.geometry, time_s, pose, image=frame.image)
         doubts = {
             "its frames have no time: give their rate (--sequence HZ)": not is_timed,
             "the poses do not cover some frames' times": table is not None and pose is None,

@@ -15,8 +15,9 @@ from sonar_atr.formats.folders import files_under
 from sonar_atr.formats.images import has_image_suffix
 from sonar_atr.formats.labels import holds_labels
 from sonar_atr.survey.store import Store, holds_store
-from sonar_atr.workflows.models import Model, new_model
+from sonar_atr.workflows.models import Model, as_model
 from sonar_atr.workflows.scan_folder import is_scan_output
+from sonar_atr.workflows.trainee import Trainee
 
 _LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml")
 
@@ -29,6 +30,8 @@ def train(
     pretrained: bool | PathLike | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    from_model: Model | PathLike | None = None,
+    keep_examples: bool = True,
 ) -> Classifier: ...
 @overload
 def train(
@@ -38,6 +41,8 @@ def train(
     pretrained: bool | PathLike | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    from_model: Model | PathLike | None = None,
+    keep_examples: bool = True,
 ) -> Detector: ...
 @overload
 def train(
@@ -47,6 +52,8 @@ def train(
     pretrained: bool | PathLike | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    from_model: Model | PathLike | None = None,
+    keep_examples: bool = True,
 ) -> Model: ...
 def train(
     data: PathLike,
@@ -55,11 +62,14 @@ def train(
     pretrained: bool | PathLike | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    from_model: Model | PathLike | None = None,
+    keep_examples: bool = True,
 ) -> Model:
     """A classifier from class folders, a detector from labelled frames, or either from reviews.
 
     `pretrained` adds frozen features: True for the default backbone, or its hub name or folder.
-    With `out`, the model is also saved there.
+    With `out`, the model is also saved there. With `from_model`, the data is added to a copy of
+    that model. A detector holds small pieces of its pictures for that, unless not `keep_examples`.
     """
     if not Path(data).exists():
         raise FileError(data, "no such file or folder")
@@ -69,13 +79,14 @@ def train(
         from sonar_atr.features.pretrained import DEFAULT_BACKBONE
 
         pretrained = DEFAULT_BACKBONE
-    backbone = str(pretrained) if pretrained else None
+    earlier = None if from_model is None else as_model(from_model)
+    trainee = Trainee(method, str(pretrained) if pretrained else None, seed, earlier, keep_examples)
     if holds_store(data) and _learns_from_reviews(Path(data)):
         from sonar_atr.workflows.teach import train_on_reviews
 
-        model: Model = train_on_reviews(data, method=method, pretrained=backbone, seed=seed)
+        model: Model = train_on_reviews(data, trainee)
     else:
-        model = _train_on_files(data, method, backbone, seed)
+        model = _train_on_files(data, trainee)
     if out is not None:
         model.save(out)
     return model
@@ -103,24 +114,30 @@ def _learns_from_reviews(folder: Path) -> bool:
     return is_reviewed
 
 
-def _train_on_files(data: PathLike, method: str | None, backbone: str | None, seed: int) -> Model:
+def _train_on_files(data: PathLike, trainee: Trainee) -> Model:
     family = detect if holds_labels(data) else classify
-    model = new_model(method or family.DEFAULT_METHOD, pretrained=backbone, seed=seed)
+    model = trainee.model(family)
     if model.method not in family.METHODS:
         holds = "labelled frames" if family is detect else "no label file"
         raise UsageError(
             f"{data}: {model.method} trains a {model.kind}, but this holds {holds}: "
-            f"choose from {', '.join(family.METHODS)}"
+            + (
+                "add to another model"
+                if trainee.earlier
+                else f"choose from {', '.join(family.METHODS)}"
+            )
         )
     try:
         if isinstance(model, Classifier):
             chips = read_chips(data)
-            return model.fit(chips.chips, chips.labels)
-        from sonar_atr.workflows.labelled import read_labelled
+            trainee.teach(model, chips.chips, chips.labels)
+        else:
+            from sonar_atr.workflows.labelled import read_labelled
 
-        return model.fit(read_labelled(data))
+            trainee.teach(model, read_labelled(data))
     except UnfitData as error:
         raise FileError(data, error) from error
+    return model
 
 
 def _check_destination(out: Path) -> None:

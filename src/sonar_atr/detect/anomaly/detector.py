@@ -9,7 +9,10 @@ from sonar_atr.core.modelfile import ModelState
 from sonar_atr.core.targets import UNKNOWN, Detection, LabelledFrame
 from sonar_atr.detect.anomaly.search import THRESHOLD, find_anomalies
 from sonar_atr.detect.base import Detector
+from sonar_atr.detect.framing import Framing, Picture, sides_of
 from sonar_atr.detect.resample import Resampled
+
+_BEYOND_WATER = 1.25  # The first echo is bright, and wanders with the altitude.
 
 
 class AnomalyDetector(Detector):
@@ -25,15 +28,19 @@ class AnomalyDetector(Detector):
     def __init__(self, *, seed: int = 0) -> None:
         self.classes_, self.heading_classes_, self.is_oriented_ = [UNKNOWN], [], True
         self.threshold_, self.resolution_m_, self.look_deg_ = THRESHOLD, None, None
+        self.framing_ = Framing(splits_waterfalls=True)
 
-    def _resampled(self, frame: Frame) -> Resampled:
+    def _shown(self, frame: Frame, picture: Picture) -> list[Resampled]:
+        if nadir := picture.nadir:
+            gap_px = _BEYOND_WATER * max(nadir.water_px, picture.swath_px / 50)
+            return sides_of(frame, nadir, gap_px)
         # The search shrinks a huge frame before it makes floats, and reads black from the type.
-        return Resampled(frame, None)
+        return [Resampled(frame, None)]
 
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
         return list(find_anomalies(frame, threshold))
 
-    def _fit(self, frames: Sequence[LabelledFrame]) -> None:
+    def _fit(self, frames: Sequence[LabelledFrame], fresh: Sequence[bool]) -> None:
         raise UsageError("anomaly takes no training: a scan uses it when it is given no detector")
 
     def _state(self) -> ModelState:

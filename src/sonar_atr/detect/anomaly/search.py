@@ -6,11 +6,12 @@ They are highlights with shadows (`seeds`, `regions`, `body`), and salient patch
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox
+from sonar_atr.core.boxes import OrientedBox, transform
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.targets import UNKNOWN, Detection
 from sonar_atr.detect.anomaly.body import body_of, box_around
@@ -43,6 +44,9 @@ class Anomaly(Detection):
 
     extent: Array
 
+    def with_extent_moved(self, affine: Array) -> Self:
+        return replace(self, extent=transform(self.extent, affine))
+
 
 def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Anomaly]:
     """Highlights and shadows that the seabed around them does not explain, best first.
@@ -52,7 +56,7 @@ def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Anomaly]:
     geometry = frame.geometry
     image, scale = prepared(frame.image, geometry.resolution_m)
     is_side_scan = geometry.look_deg is not None and geometry.fan is None
-    knows_look = geometry.look_deg is not None or geometry.fan is not None
+    knows_look = geometry.knows_look
 
     def placed(candidates: Iterator[Candidate], back: PointMap) -> Iterator[Anomaly]:
         for score, body, outline in candidates:

@@ -72,7 +72,7 @@ class HogSvmDetector(Detector):
         self.steps, self.pyramid_ratio, self.step_cells = tuple(steps), pyramid_ratio, step_cells
         self.refine, self.seed = refine, seed
 
-    def _fit(self, frames: Sequence[LabelledFrame]) -> None:
+    def _fit(self, frames: Sequence[LabelledFrame], fresh: Sequence[bool]) -> None:
         from sonar_atr.detect.hog_svm.training import Trainer
 
         rng = np.random.default_rng(self.seed)

@@ -1,4 +1,4 @@
-"""The default detector: a small convolutional network on gradient histograms."""
+"""The default detector: a small convolutional network that starts out knowing sonar."""
 
 from sonar_atr.detect.net.detector import NetDetector, require_jax
 

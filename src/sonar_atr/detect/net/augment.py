@@ -6,7 +6,7 @@ heading comes from turning the object alone and casting its shadow anew.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import cv2
@@ -16,11 +16,20 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import direction, transform
 from sonar_atr.detect.net.channels import LEVEL
 from sonar_atr.detect.net.crops import Crop, Site, may_touch
-from sonar_atr.detect.net.training_frames import TrainingFrame, axes, size_px, warped
+from sonar_atr.detect.net.training_frames import (
+    Example,
+    TrainingFrame,
+    axes,
+    by_class,
+    size_px,
+    warped,
+)
 from sonar_atr.detect.resample import moved
 
 # The share of crops that are cut around a target or a rejected box, or that get a decoy.
-_ON_TARGET, _ON_REJECTED, _DECOYS = 0.6, 0.15, 0.15
+_ON_TARGET, _ON_REJECTED, _DECOYS = 0.45, 0.15, 0.15
+# The share whose target may lie across the edge, or is restyled; and that get ripples, or blur.
+_AT_EDGE, _RESTYLED, _RIPPLED, _COARSE = 0.25, 0.6, 0.15, 0.3
 # The share of turned targets that are lit anew, or lose an end. Both hide what marks a bow.
 _RELIT, _FADED, _RELIT_WITH_BOW = 0.9, 0.75, 0.15
 # Deviations of the logarithm of each quantity.
@@ -28,13 +37,10 @@ _STRETCH, _CONTRAST, _GAIN, _GAMMA, _SPECKLE = 0.08, 0.12, 0.1, 0.15, 0.12
 _JITTER_DEG = 8.0
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
-Example = tuple[TrainingFrame, int]
-"""A frame, and the index of one of its targets."""
-
 
 def crop_side(frames: Sequence[TrainingFrame]) -> int:
     """The side of crops in which most targets of every class fit with room to spare."""
-    size = max(np.percentile(_sizes(examples), 75) for examples in _by_class(frames))
+    size = max(np.percentile(_sizes(examples), 75) for examples in by_class(frames))
     return int(np.clip(math.ceil(1.3 * size / 32) * 32, 128, 192))
 
 
@@ -43,14 +49,18 @@ class Augmenter:
 
     `size_spread` is the deviation of log size within a class, `turned_share` the share of pasted
     targets that get a new heading, and `mirror_axis` the flip, of x (0) or y, that keeps shadows
-    falling as they did.
+    falling as they did. Pasted targets come from the frames of a `donor`, if there is one.
     """
 
     def __init__(
-        self, frames: Sequence[TrainingFrame], side: int, rng: np.random.Generator
+        self,
+        frames: Sequence[TrainingFrame],
+        side: int,
+        rng: np.random.Generator,
+        donor: "Augmenter | None" = None,
     ) -> None:
-        self.side, self._rng = side, rng
-        classes = _by_class(frames)
+        self.side, self._rng, self._donor = side, rng, donor or self
+        classes = by_class(frames)
         self._examples = [example for examples in classes for example in examples]
         # Between drawing each class alike and each target alike.
         weights = [_novelty([frame for frame, _ in examples]) for examples in classes]
@@ -82,6 +92,8 @@ class Augmenter:
         if rng.random() < _DECOYS and self._complete:
             self._paste(crop, self._free_spot(crop), decoy=True)
         self._paste(crop, self._free_spot(crop), turned=rng.random() < self.turned_share)
+        if rng.random() < _RESTYLED:
+            crop.restyle(rng)
         crop.image = self._received(crop.image)
         return crop
 
@@ -105,7 +117,7 @@ class Augmenter:
         linear = self._linear(frame, frame.look_at(*anchor), look_deg, upright)
         # A large target goes near the middle: seen only in parts, it would be found in parts.
         size_in_crop = size_in_frame * math.hypot(*linear[0])
-        margin = min(max(size_in_crop / 2, 0.2 * side), 0.46 * side)
+        margin = min(max(size_in_crop / 2, 0.1 * side), 0.46 * side) * (rng.random() > _AT_EDGE)
         affine = np.column_stack([linear, rng.uniform(margin, side - margin, 2) - linear @ anchor])
         # Slide the frame over the crop, so that little of the crop is wasted on emptiness.
         span = transform(_UNIT_SQUARE * frame.image.shape[::-1], affine)
@@ -125,14 +137,18 @@ class Augmenter:
     def _paste(self, crop: Crop, spot: Array, turned: bool = False, decoy: bool = False) -> None:
         """Put a target on `spot` if it fits. A decoy is seabed cut alike, so seams tell nothing."""
         rng = self._rng
-        frame, index = self._example()
+        frame, index = self._donor._example()
         source, shadow = frame.targets[index], frame.shadows[index]
         if not source.is_oriented:
-            return  # An upright box would bring much of its own seabed along.
+            if self._donor is self:
+                return  # An upright box would bring much of its own seabed along.
+            turned = False
         anchor = np.array([source.box.x, source.box.y])
         look_deg = crop.look_at(spot)
         facing_deg = rng.uniform(0, 360) if turned else look_deg
-        linear = self._linear(frame, frame.look_at(*anchor), facing_deg, upright=False)
+        linear = self._linear(
+            frame, frame.look_at(*anchor), facing_deg, upright=not source.is_oriented
+        )
         target = moved(source, np.column_stack([linear, spot - linear @ anchor]))
         taken = [*(other.box for other in crop.targets), *crop.ignored]
         if any(target.box.overlap(box) > 0.05 * min(box.area, target.box.area) for box in taken):
@@ -143,7 +159,7 @@ class Augmenter:
         if not site.is_on_echo():
             return
         if decoy:
-            frame, anchor = self._anywhere()
+            frame, anchor = self._donor._anywhere()
         affine = np.column_stack([linear, spot - linear @ anchor])
         strays = [t.box for t in frame.targets if decoy or t is not source] + list(frame.ignored)
         for box in (stray.transformed(affine) for stray in strays):
@@ -191,12 +207,33 @@ class Augmenter:
         rng = self._rng
         gains = np.exp(rng.normal(rng.normal(0, _GAIN), _GAIN, (4, 4)), dtype=np.float32)
         gain = cv2.resize(gains, image.shape)
+        if rng.random() < _RIPPLED:
+            gain *= self._ripples()
         if rng.random() < 0.5:
             speckle = cv2.resize(self._noise(int(self.side / rng.uniform(1, 2.5))), image.shape)
             gain *= np.maximum(1 + speckle * rng.uniform(0, _SPECKLE), 0.1)
         gamma = math.exp(rng.normal(0, _GAMMA))
+        if rng.random() < _COARSE:  # As when a picture was exported small.
+            coarse = [int(self.side / rng.uniform(1.2, 2.2))] * 2
+            how = cv2.INTER_AREA if rng.random() < 0.5 else cv2.INTER_LINEAR
+            image = cv2.resize(cv2.resize(image, coarse, interpolation=how), image.shape)
         received: Array = np.minimum((image / LEVEL) ** gamma * gain * LEVEL, 255)
         return received
+
+    def _ripples(self) -> Array:
+        """The bands of light and shade that sand ripples of any size and heading would give."""
+        rng, size = self._rng, (self.side, self.side)
+        wavelength_px = math.exp(rng.uniform(math.log(4), math.log(20)))
+        x, y = np.outer(direction(rng.uniform(0, 180)), np.arange(self.side)) / wavelength_px
+
+        def smooth_noise(waves: float) -> Array:
+            knots = int(self.side / waves / wavelength_px) + 2
+            return cv2.resize(self._noise(knots), size, interpolation=cv2.INTER_CUBIC)
+
+        bends, strength = smooth_noise(rng.uniform(1.5, 4)), smooth_noise(3)
+        waves = np.sin(2 * math.pi * np.add.outer(y, x, dtype=np.float32) + 1.5 * bends)
+        gain: Array = np.maximum(1 + rng.uniform(0.05, 0.3) * (1 + 0.4 * strength) * waves, 0.2)
+        return gain
 
     def _noise(self, side: int) -> Array:
         x, y = self._rng.integers(2 * self.side, size=2)
@@ -224,14 +261,6 @@ class Augmenter:
         ]
         spot: Array = points[np.argmax(room)]
         return spot
-
-
-def _by_class(frames: Sequence[TrainingFrame]) -> list[list[Example]]:
-    by_class = defaultdict(list)
-    for frame in frames:
-        for index, target in enumerate(frame.targets):
-            by_class[target.label].append((frame, index))
-    return list(by_class.values())
 
 
 def _sizes(examples: Sequence[Example]) -> list[float]:

@@ -30,7 +30,6 @@ UNJUDGED = -2  # The same, but for the targets and rejected boxes in it.
 REJECTED = -3
 
 _LEAST_PRESENCE = 0.06
-_AGREEING_IOU = 0.5
 
 
 def truth_row(target: Target, classes: Sequence[str]) -> Array:
@@ -77,7 +76,7 @@ def mirror(votes: Array, axis: int, extent: float) -> None:
     votes[:, [AXIS.start, BOW.start + axis]] *= -1
 
 
-def agreed(views: Sequence[Array], least_presence: float) -> list[Array]:
+def agreed(views: Sequence[Array], least_presence: float, least_iou: float) -> list[Array]:
     """The mean of each group of votes that mark one box, for groups that reach `least_presence`.
 
     Its presence is the mean, over the views of the frame, of each view's strongest vote.
@@ -92,7 +91,7 @@ def agreed(views: Sequence[Array], least_presence: float) -> list[Array]:
         best = free[0]
         sides = np.minimum(high[free], high[best]) - np.maximum(low[free], low[best])
         shared = np.maximum(sides, 0).prod(axis=1)
-        agrees = shared > _AGREEING_IOU * (areas[free] + areas[best] - shared)
+        agrees = shared > least_iou * (areas[free] + areas[best] - shared)
         agrees[0] = True
         members, free = free[agrees], free[~agrees]
         presence = votes[members, PRESENCE]

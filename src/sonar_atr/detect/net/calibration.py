@@ -12,29 +12,31 @@ from sonar_atr.core.targets import LabelledFrame
 
 _HELD_SHARE = 0.2
 _MOST_HELD_FRAMES = 120
-_PRIOR = np.array([2.7, 0.0])  # A focal loss gives timid scores: this slope and bias are usual.
 _PRIOR_WEIGHT = 2.0
 
 
 @dataclass(frozen=True)
 class PlattScaling:
-    """The odds of a detection being right are exp(bias) * raw odds ** slope."""
+    """The odds of a detection being right are exp(bias) * raw odds ** slope.
 
-    slope: float = 1.0
-    bias: float = 0.0
+    A focal loss gives timid scores. The defaults are what is usual on seabed of another year.
+    """
 
-    @classmethod
-    def fitted(cls, raw: Array, right: Array) -> Self:
-        """The most probable scaling. Few detections leave it near what is usual."""
+    slope: float = 3.3
+    bias: float = -0.55
+
+    def refitted(self, raw: Array, right: Array) -> Self:
+        """The most probable scaling. Few detections leave it near this one."""
+        prior = np.array([self.slope, self.bias])
         terms = np.column_stack([_logit(raw), np.ones(len(raw))])
-        weights = _PRIOR.copy()
+        weights = prior.copy()
         # Newton's method, with a bound on the curvature that keeps it safe.
         curvature = terms.T @ terms / 4 + _PRIOR_WEIGHT * np.eye(2)
         for _ in range(200):
             gradient = terms.T @ (_sigmoid(terms @ weights) - right)
-            gradient += _PRIOR_WEIGHT * (weights - _PRIOR)
+            gradient += _PRIOR_WEIGHT * (weights - prior)
             weights -= np.linalg.solve(curvature, gradient)
-        return cls(max(float(weights[0]), 0.25), float(weights[1]))
+        return type(self)(max(float(weights[0]), 0.25), float(weights[1]))
 
     def score(self, raw: Array) -> Array:
         return _sigmoid(self.slope * _logit(raw) + self.bias)
@@ -44,10 +46,13 @@ class PlattScaling:
         return float(_sigmoid((_logit(np.array(score)) - self.bias) / self.slope))
 
 
-def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[int]:
-    """The indices of whole groups, about a fifth of all, that leave most of every class.
+def held_out(
+    frames: Sequence[LabelledFrame], fresh: Sequence[bool], rng: np.random.Generator
+) -> list[LabelledFrame]:
+    """Whole groups, about a fifth of all frames, that leave most of every class.
 
-    There are none if no target can be spared.
+    Only frames that are `fresh` to the network can test it. There are none if no target can be
+    spared.
     """
     groups = defaultdict(list)
     for index, frame in enumerate(frames):
@@ -56,7 +61,7 @@ def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[i
     enough_targets = min(0.1 * totals.total(), 30)
     held: set[int] = set()
     taken: Counter[str] = Counter()
-    members = list(groups.values())
+    members = [group for group in groups.values() if all(fresh[i] for i in group)]
     for group in (members[i] for i in rng.permutation(len(members))):
         labels = taken + Counter(target.label for i in group for target in frames[i].targets)
         fits = len(held) + len(group) <= min(_HELD_SHARE * len(frames), _MOST_HELD_FRAMES)
@@ -66,7 +71,7 @@ def held_out(frames: Sequence[LabelledFrame], rng: np.random.Generator) -> set[i
         if (fits or is_needed) and spares_most:
             held.update(group)
             taken = labels
-    return held if taken else set()
+    return [frames[index] for index in sorted(held)] if taken else []
 
 
 def best_f1(scores: Array, right: Array, targets: int) -> float:

@@ -1,4 +1,4 @@
-"""What the learned detector sees of an image: gradient histograms and brightness, by cell."""
+"""What the learned detector sees of an image: its brightness, or in format 1, gradient cells."""
 
 import cv2
 import numpy as np
@@ -13,6 +13,8 @@ LEVEL = 64
 """The value of a pixel of mean brightness in a levelled image."""
 
 _SURROUND_CELLS = 15
+_CONTRAST = 1.5  # About that of the photographs on which the trunk began.
+_HIGHLIGHT = 10.0
 
 
 def levelled(image: Array, scale: float = 1.0) -> Array:
@@ -30,6 +32,19 @@ def levelled(image: Array, scale: float = 1.0) -> Array:
     echo = np.maximum(image, 0, dtype=np.float32)
     mean = cv2.sumElems(echo)[0] / max(cv2.countNonZero(echo), 1)
     return cv2.convertScaleAbs(cv2.sqrt(echo), alpha=LEVEL / mean**0.5 if mean else 0)
+
+
+def brightness(image: Array) -> Array:
+    """A levelled image -> (rows, cols, 1) float32, 0 at the mean.
+
+    It is linear up to several times the mean: a highlight says more than a shadow, which any
+    hole also has.
+    """
+    if image.dtype == np.uint8:
+        return cv2.LUT(image, brightness(np.arange(256, dtype=np.float32)))[..., None]
+    echo = (image * np.float32(1 / LEVEL)) ** 2
+    linear: Array = _CONTRAST * (echo - 1) / (1 + echo / _HIGHLIGHT)
+    return linear[..., None]
 
 
 def channels(image: Array) -> Array:

@@ -1,6 +1,7 @@
 """A training picture in the making, and the edits that put targets on it or take them off."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -34,6 +35,24 @@ class Crop:
         """The frame's rejected boxes that may show in the crop."""
         boxes = (box.transformed(self.affine) for box in self.frame.rejected)
         return [box for box in boxes if may_touch(box, self.image.shape)]
+
+    def restyle(self, rng: np.random.Generator) -> None:
+        """Brighten each target's highlight and vary its shadow, as another sonar would."""
+        for target in self.targets:
+            x, y, width, height = target.bbox
+            left, top = max(int(x) - 4, 0), max(int(y) - 4, 0)
+            ground = self.image[
+                top : max(int(y + height) + 4, 0), left : max(int(x + width) + 4, 0)
+            ]
+            if min(ground.shape) < 10:
+                continue
+            # Only what stands out of the speckle changes, so that the seabed gives no hint.
+            level = float(np.median(ground)) + 1
+            relief = cv2.GaussianBlur(ground, (0, 0), 1.2) / level - 1
+            highlight, shadow = np.maximum(relief - 0.1, 0), np.minimum(relief + 0.1, 0)
+            change = highlight * rng.uniform(-0.2, 2) + shadow * rng.uniform(-0.7, 0.3)
+            inside = cv2.blur(np.ones_like(ground), (9, 9), borderType=cv2.BORDER_CONSTANT)
+            np.maximum(ground + level * inside**2 * change * (ground > 0), 0, out=ground)
 
     def clear(self, noise: Array) -> None:
         """Paint seabed over the targets and their shadows, with standard `noise` as speckle."""
@@ -137,7 +156,7 @@ class Site:
         return filled(target.outline - self.corner, self.size)
 
 
-def may_touch(box: OrientedBox, size: tuple[int, ...]) -> bool:
+def may_touch(box: OrientedBox, size: Sequence[int]) -> bool:
     """Whether any of a box may lie in a picture of `size` = width, height."""
     reach = math.hypot(box.length, box.width) / 2
     return -reach < box.x < size[0] + reach and -reach < box.y < size[1] + reach

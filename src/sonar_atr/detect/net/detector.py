@@ -1,38 +1,48 @@
-"""The default detector: a small convolutional network on gradient histograms."""
+"""The default detector: a small convolutional network that starts out knowing sonar."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import ClassVar, Self
 
-import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox
-from sonar_atr.core.errors import SonarError, UsageError
+from sonar_atr.core.errors import SonarError, UnfitData, UsageError
 from sonar_atr.core.files import PathLike
 from sonar_atr.core.frames import Frame
+from sonar_atr.core.lengths import ClassLengths
 from sonar_atr.core.modelfile import ModelState
+from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import Detection, LabelledFrame
-from sonar_atr.core.threads import map_threads
 from sonar_atr.detect.base import Detector
-from sonar_atr.detect.matching import match
-from sonar_atr.detect.net.boxes import CLASSES, PRESENCE, agreed, boxes_of, mirror, votes_of
-from sonar_atr.detect.net.calibration import PlattScaling, best_f1
-from sonar_atr.detect.net.channels import levelled
+from sonar_atr.detect.matching import judged_boxes, spotted
+from sonar_atr.detect.net.calibration import PlattScaling, best_f1, held_out
+from sonar_atr.detect.net.examples import packed_examples, unpacked_examples
 from sonar_atr.detect.net.inference import Network
-from sonar_atr.detect.net.inputs import inputs_of
-from sonar_atr.detect.net.layers import COARSEST, STRIDE, Layer
-from sonar_atr.detect.net.training_frames import working_scales
-from sonar_atr.detect.suppress import suppress
+from sonar_atr.detect.net.layers import Layer
+from sonar_atr.detect.net.search import Scoring, Search, View
+from sonar_atr.detect.net.start import seen_by_starter, starter, with_classes
+from sonar_atr.detect.net.training_frames import TrainingFrame, more_scales, size_px, working_scales
 from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
 
-_CHEAP_SCALE = 0.5  # So small a picture can be looked at twice in the time of a usual one.
-# A huge frame goes through in bands. They overlap by more than the network sees to either side.
-_BAND_ROWS, _OVERLAP_ROWS = 1536, 192
+# Where targets are hard to tell, a miss costs more than a look at a false alarm.
+_HARD_F1, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.6, 0.15, 0.5
+_CALIBRATED_FROM = 0.02
 _VARIED_SIZES = 0.4
-_SECOND_GUESS = 0.1
-"""An object is listed under its less likely classes too, but with scores below this."""
+_LATER_EFFORT = 1 / 3
+_LAYER = (
+    "name",
+    "source",
+    "width",
+    "size",
+    "plus",
+    "doubles",
+    "stride",
+    "is_depthwise",
+    "is_rectified",
+)
+"""The columns of a stored layer."""
 
 
 def require_jax() -> None:
@@ -46,147 +56,186 @@ def require_jax() -> None:
 
 
 class NetDetector(Detector):
-    """Finds and names targets with a network that trains in a minute or two on a laptop.
+    """Finds and names targets with a network that trains in a few minutes on a laptop.
 
-    `pretrained` is True, or a ResNet's Hugging Face name or folder: its frozen features help
-    where the members of a class all differ. `steps` replaces the training length that the labels
-    suggest.
+    `pretrained` is True, or a ResNet's Hugging Face name or folder, to add its frozen features.
+    `steps` replaces the training length that the labels suggest. Unless `keep_examples` is False,
+    the model holds small pieces of its training pictures, for `partial_fit`.
     """
 
     method: ClassVar[str] = "hog-net"
 
+    _search: Search
+
     def __init__(
-        self, *, seed: int = 0, pretrained: bool | PathLike | None = None, steps: int | None = None
+        self,
+        *,
+        seed: int = 0,
+        pretrained: bool | PathLike | None = None,
+        steps: int | None = None,
+        keep_examples: bool = True,
     ) -> None:
         if steps is not None and steps < 1:
             raise UsageError(f"steps must be at least 1, not {steps}")
         name = DEFAULT_BACKBONE if pretrained is True else pretrained
         self.seed, self.pretrained, self.steps = seed, str(name) if name else None, steps
+        self.keep_examples = keep_examples
+        self._examples: dict[str, Array] = {}
+
+    @property
+    def scales_(self) -> list[float]:
+        """The factors by which a frame is resampled for the network."""
+        return list(self._search.scales)
 
     def fit(self, frames: Sequence[LabelledFrame]) -> Self:
-        """Learn from labelled frames. This alone needs JAX."""
+        """Learn from labelled frames. Training alone needs JAX."""
         require_jax()
         return super().fit(frames)
 
-    def _fit(self, frames: Sequence[LabelledFrame]) -> None:
-        from sonar_atr.detect.net.training import Training  # It imports JAX.
+    def partial_fit(self, frames: Sequence[LabelledFrame]) -> Self:
+        """Learn more labels or classes, in a third of the time. What it knew, it keeps."""
+        if not hasattr(self, "threshold_"):
+            return self.fit(frames)
+        require_jax()
+        remembered = unpacked_examples(self._examples)
+        taught = {target.label for frame in frames for target in frame.targets}
+        taught |= {target.label for frame in remembered for target in frame.targets}
+        if lacking := sorted(set(self.classes_) - taught):
+            raise UnfitData(
+                f"the model keeps no examples of {', '.join(map(repr, lacking))}, and would forget "
+                "what these labels lack: add its earlier labels to them"
+            )
+        frames, fresh = self._take_in(self._with_known_objects_ignored(frames), is_more=True)
+        targets = [target for frame in frames for target in frame.targets]
+        start = replace(self._search, scales=more_scales(self._search.scales, targets))
+        self._train(start, frames, fresh, remembered, _LATER_EFFORT)
+        return self
 
-        self._backbone = Backbone.fetch(self.pretrained) if self.pretrained else None
-        self.scales_ = working_scales([t for frame in frames for t in frame.targets])
-        training = Training(
-            frames, self.classes_, self.scales_, self._backbone, self.seed, self.steps
-        )
+    def _seen_beforehand(self) -> set[int]:
+        return seen_by_starter()
+
+    def _fit(self, frames: Sequence[LabelledFrame], fresh: Sequence[bool]) -> None:
+        backbone = Backbone.fetch(self.pretrained) if self.pretrained else None
+        frame_px = np.median([frame.load().image.size for frame in frames[:: len(frames) // 5 + 1]])
+        scales = working_scales([t for frame in frames for t in frame.targets], float(frame_px))
+        start = Search(starter(backbone), backbone, scales, views=[(1.0, None)])
+        self.threshold_ = _LOWEST_THRESHOLD
+        self._train(start, frames, fresh, [], 1.0)
+
+    def _train(
+        self,
+        start: Search,
+        frames: Sequence[LabelledFrame],
+        fresh: Sequence[bool],
+        remembered: Sequence[TrainingFrame],
+        effort: float,
+    ) -> None:
+        from sonar_atr.detect.net.training import Lesson, Training  # It imports JAX.
+
+        rng = np.random.default_rng(self.seed)
+        held = held_out(frames, fresh, rng)
+        shown = [frame for frame in frames if frame not in held]
+        lesson = Lesson(shown, held, self.classes_, start.scales, remembered, effort)
+        network = with_classes(start.network, start.classes, self.classes_)
+        training = Training(lesson, network, start.backbone, rng, self.steps)
         axis = training.augmenter.mirror_axis
-        # Votes from a mirrored picture, and from other zooms, are averaged with the plain ones.
-        self._views: list[tuple[float, int | None]] = [(1.0, None)]
-        if self._backbone or self.has_heading_ or max(self.scales_) <= _CHEAP_SCALE:
-            self._views.append((1.0, axis))
-            if training.augmenter.size_spread > _VARIED_SIZES:
-                self._views += [(0.75, None), (1.33, axis)]
-        self._network = training.run(self._calibrate)
-        self.steps_ = training.steps
+        views: list[View] = [(1.0, None), (1.0, axis)]
+        if training.augmenter.size_spread > _VARIED_SIZES and max(start.scales) <= 0.5:
+            views += [(0.75, None), (1.33, axis)]  # So small a picture is cheap to look at again.
+        metres = self.resolution_m_ or 0
+        lengths_m = ((t.label, metres * size_px(t)) for frame in frames for t in frame.targets)
+        self._search = replace(
+            start,
+            views=views,
+            classes=self.classes_,
+            heading_classes=self.heading_classes_,
+            is_oriented=self.is_oriented_,
+            lengths=start.lengths.including(lengths_m),
+        )
+        usual = start.scoring.calibration
+        network = training.run(lambda network, held: self._calibrate(network, held, usual))
+        self._search, self.steps_ = replace(self._search, network=network), training.steps
+        self._examples = packed_examples(training.loaded, rng) if self.keep_examples else {}
 
-    def _calibrate(self, network: Network, frames: Sequence[LabelledFrame]) -> float:
-        self._network = network
-        self._calibration = PlattScaling()
+    def _calibrate(
+        self, network: Network, frames: Sequence[LabelledFrame], usual: PlattScaling
+    ) -> float:
+        """Scale scores to the chance of a labelled object in `frames`; give their best F1."""
+        scoring = replace(self._search.scoring, calibration=usual, second_guess=_CALIBRATED_FROM)
+        search = replace(self._search, network=network, scoring=scoring)
         outcomes = []
-        for frame in frames:
-            found = self._find(frame.load(), _SECOND_GUESS)
-            outcomes += match(frame, found, oriented=True).outcomes()
-        raw, right = np.array(outcomes).reshape(-1, 2).T
-        self._calibration = PlattScaling.fitted(raw, right)
+        for labelled in frames:
+            frame = labelled.load()
+            outcomes += spotted(labelled, search(frame, _CALIBRATED_FROM), frame.image.shape)
+        scores, right = np.array(outcomes).reshape(-1, 2).T
+        raw = np.array([usual.raw(score) for score in scores])
+        scoring = replace(self._search.scoring, calibration=usual.refitted(raw, right))
+        self._search = replace(self._search, scoring=scoring)
         f1 = best_f1(raw, right, sum(len(frame.targets) for frame in frames))
-        # With calibrated scores, F1 is best at a threshold of half its own value.
-        self.threshold_ = max(f1 / 2, 0.25)
+        self.threshold_ = float(
+            np.interp(f1, (_HARD_F1, 1), (_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD))
+        )
         return f1
 
+    def _with_known_objects_ignored(self, frames: Sequence[LabelledFrame]) -> list[LabelledFrame]:
+        """Labels of a new class alone say nothing against the objects of the old ones."""
+        named = {t.label for frame in frames for t in frame.targets}
+        named |= {label for frame in frames for label in frame.classes}
+        if named >= set(self.classes_):
+            return list(frames)
+
+        def excused(frame: LabelledFrame) -> LabelledFrame:
+            judged = judged_boxes(frame)
+            others = [found.box for found in self.detect(frame.load()) if found.label not in named]
+            free = [box for box in others if not any(box.iou(one) > 0.3 for one in judged)]
+            return replace(frame, ignored=(*frame.ignored, *free))
+
+        return [excused(frame) for frame in progress(frames, "Finding known objects")]
+
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
-        least = self._calibration.raw(threshold)
-        found, chances = [], {}
-        for scale in self.scales_:
-            zooms = {zoom for zoom, _ in self._views}
-            images = {zoom: levelled(frame.image, scale * zoom) for zoom in zooms}
-            jobs = [(images[zoom], axis, frame.image.shape) for zoom, axis in self._views]
-            views = map_threads(lambda job: self._votes(*job), jobs)
-            for vote in agreed(views, least):
-                scores = self._calibration.score(vote[PRESENCE] * vote[CLASSES])
-                best = int(scores.argmax())
-                if scores[best] >= threshold:
-                    found.append(self._detection(vote, self.classes_[best], scores[best], frame))
-                    chances[found[-1]] = vote, scores
-        found = suppress(found, 0.4, inside=0.8)
-        if threshold < _SECOND_GUESS:
-            for first in found[:]:
-                vote, scores = chances[first]
-                scores = scores / (1 + scores / _SECOND_GUESS)
-                for label, score, chance in zip(self.classes_, scores, vote[CLASSES], strict=True):
-                    if label != first.label and chance > 0.02 and score >= threshold:
-                        found.append(self._detection(vote, label, score, frame))
-        return found
-
-    def _votes(self, working: Array, axis: int | None, shape: tuple[int, ...]) -> Array:
-        """The votes on a levelled copy of a frame of `shape`, seen flipped along `axis`."""
-        zoom = np.divide(working.shape, shape)[::-1]
-        if axis is not None:
-            working = cv2.flip(working, 1 - axis)
-        # The padding sways the outputs, so it is part of what a stored model means.
-        unit = 2 * COARSEST if self._backbone else COARSEST
-        below, right = (-side % unit for side in working.shape)
-        working = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT)
-        bands = []
-        for top in range(0, len(working), _BAND_ROWS):
-            lead = min(top, _OVERLAP_ROWS)
-            band = working[top - lead : top + _BAND_ROWS + _OVERLAP_ROWS]
-            (outputs,) = self._network(inputs_of([band], self._backbone))
-            bands.append(outputs[lead // STRIDE : (lead + _BAND_ROWS) // STRIDE].copy())
-        votes = votes_of(np.concatenate(bands), zoom)
-        if axis is not None:
-            mirror(votes, axis, shape[1 - axis])
-        return votes
-
-    def _detection(self, vote: Array, label: str, score: float, frame: Frame) -> Detection:
-        has_heading = label in self.heading_classes_
-        box, (x, y, width, height) = boxes_of(vote, has_heading)
-        rows, cols = frame.image.shape
-        left, right = (min(max(value, 0.0), cols) for value in (x, x + width))
-        top, bottom = (min(max(value, 0.0), rows) for value in (y, y + height))
-        if not self.is_oriented_:
-            box = OrientedBox((left + right) / 2, (top + bottom) / 2, bottom - top, right - left, 0)
-        return Detection(
-            label=label,
-            score=float(score),
-            box=box,
-            bbox=(left, top, right - left, bottom - top),
-            has_heading=has_heading,
-            is_oriented=self.is_oriented_,
-        )
+        return self._search(frame, threshold)
 
     def _state(self) -> ModelState:
+        search, scoring = self._search, self._search.scoring
         settings = {
             "seed": self.seed,
             "pretrained": self.pretrained,
             "steps": self.steps_,
-            "scales": self.scales_,
-            "views": self._views,
+            "scales": search.scales,
+            "views": search.views,
             "layers": [
-                [layer.name, layer.source, layer.width, layer.size, layer.plus, layer.doubles]
-                for layer in self._network.layers
+                [getattr(layer, name) for name in _LAYER] for layer in search.network.layers
             ],
-            "calibration": {"slope": self._calibration.slope, "bias": self._calibration.bias},
+            "calibration": {"slope": scoring.calibration.slope, "bias": scoring.calibration.bias},
+            "agreeing_iou": scoring.agreeing_iou,
+            "class_weight": scoring.class_weight,
+            "second_guess": scoring.second_guess,
+            "lengths_m": search.lengths.spans,
+            "keep_examples": self.keep_examples,
         }
-        backbone = self._backbone.arrays() if self._backbone else {}
-        return ModelState(settings, self._network.weights | backbone)
+        backbone = search.backbone.arrays() if search.backbone else {}
+        return ModelState(settings, search.network.weights | backbone | self._examples)
 
     def _restore(self, state: ModelState) -> None:
-        settings, scaling = state.settings, state.settings["calibration"]
+        settings, arrays, scaling = state.settings, state.arrays, state.settings["calibration"]
         self.seed, self.pretrained = settings["seed"], settings["pretrained"]
-        self.steps_, self.scales_ = settings["steps"], settings["scales"]
-        self._views = [(zoom, axis) for zoom, axis in settings["views"]]
-        self._calibration = PlattScaling(slope=scaling["slope"], bias=scaling["bias"])
-        self._backbone = Backbone.from_arrays(state.arrays) if self.pretrained else None
-        layers = [
-            Layer(name=name, source=source, width=width, size=size, plus=plus, doubles=doubles)
-            for name, source, width, size, plus, doubles in settings["layers"]
-        ]
+        self.steps_, self.keep_examples = settings["steps"], settings["keep_examples"]
+        self._examples = {k: v for k, v in arrays.items() if k.startswith("examples.")}
+        layers = [Layer(**dict(zip(_LAYER, row, strict=True))) for row in settings["layers"]]
         names = [f"{layer.name}.{part}" for layer in layers for part in ("kernel", "bias")]
-        self._network = Network(layers, {name: state.arrays[name] for name in names})
+        self._search = Search(
+            network=Network(layers, {name: arrays[name] for name in names}),
+            backbone=Backbone.from_arrays(arrays) if self.pretrained else None,
+            scales=settings["scales"],
+            views=[(zoom, axis) for zoom, axis in settings["views"]],
+            scoring=Scoring(
+                calibration=PlattScaling(slope=scaling["slope"], bias=scaling["bias"]),
+                agreeing_iou=settings["agreeing_iou"],
+                class_weight=settings["class_weight"],
+                second_guess=settings["second_guess"],
+            ),
+            classes=self.classes_,
+            heading_classes=self.heading_classes_,
+            is_oriented=self.is_oriented_,
+            lengths=ClassLengths(settings["lengths_m"]),
+        )

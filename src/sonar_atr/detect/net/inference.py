@@ -18,14 +18,23 @@ class Network:
 
     def __init__(self, layers: Sequence[Layer], weights: Mapping[str, Array]) -> None:
         self.layers, self.weights = list(layers), dict(weights)
-        self._session = Session(_onnx_model(self.layers, self.weights))
+        self.inputs = {layer.source for layer in layers} - {layer.name for layer in layers}
+        self._session = Session(_onnx_model(self.layers, self.weights, [self.layers[-1].name]))
 
     def __call__(self, inputs: Mapping[str, Array]) -> Array:
         """Maps (n, rows, cols, channels) by name -> the outputs (n, rows, cols, values)."""
         return self._session(inputs)[0]
 
+    def all_maps(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Every layer's maps, by name."""
+        names = [layer.name for layer in self.layers]
+        maps = Session(_onnx_model(self.layers, self.weights, names))(inputs)
+        return dict(zip(names, maps, strict=True))
 
-def _onnx_model(layers: Sequence[Layer], weights: Mapping[str, Array]) -> bytes:
+
+def _onnx_model(
+    layers: Sequence[Layer], weights: Mapping[str, Array], outputs: Sequence[str]
+) -> bytes:
     graph, inputs = Graph(), {}
     depths = {layer.name: layer.width for layer in layers}
     for layer in layers:
@@ -33,17 +42,19 @@ def _onnx_model(layers: Sequence[Layer], weights: Mapping[str, Array]) -> bytes:
             depths[layer.source] = len(weights[f"{layer.name}.kernel"]) // layer.size**2
             inputs[layer.source] = graph.input(layer.source, depths[layer.source])
 
-    def convolve(layer: Layer, maps: str, plus: str | None, relu: bool) -> str:
+    def convolve(layer: Layer, maps: str, plus: str | None) -> str:
         kernel, bias = weights[f"{layer.name}.kernel"], weights[f"{layer.name}.bias"]
-        shape = (layer.size, layer.size, depths[layer.source], layer.width)
+        groups = layer.width if layer.is_depthwise else 1
+        shape = (layer.size, layer.size, depths[layer.source] // groups, layer.width)
         if kernel.shape != (math.prod(shape[:3]), layer.width) or bias.shape != (layer.width,):
             raise SonarError(f"layer {layer.name} does not fit its weights")
-        maps = graph.convolve(maps, kernel.reshape(shape), bias, layer.stride)
+        maps = graph.convolve(maps, kernel.reshape(shape), bias, layer.stride, groups)
         if layer.doubles:
             repeat = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
             maps = graph.apply("Resize", maps, "", _TWICE_AS_FINE, mode="nearest", **repeat)
         if plus is not None:
             maps = graph.apply("Add", maps, plus)
-        return graph.apply("Relu", maps) if relu else maps
+        return graph.apply("Relu", maps) if layer.is_rectified else maps
 
-    return graph.finished([forward(layers, inputs, convolve)[layers[-1].name]])
+    maps = forward(layers, inputs, convolve)
+    return graph.finished([maps[name] for name in outputs])

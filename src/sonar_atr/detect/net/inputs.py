@@ -1,7 +1,8 @@
 """What the network is given: a frame's maps for detection, and batches of crops for training."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,21 +10,30 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.detect.net.augment import Augmenter
 from sonar_atr.detect.net.boxes import CLASSES, IGNORED, REJECTED, UNJUDGED, region_row, truth_row
-from sonar_atr.detect.net.channels import LEVEL, channels
+from sonar_atr.detect.net.channels import LEVEL, brightness, channels
 from sonar_atr.detect.net.crops import Crop
+from sonar_atr.detect.resample import clipped
 from sonar_atr.features.pretrained import Backbone
 
 _SLOTS = 32
-_LEAST_SHOWN = 0.6
+_BATCH_PX = 16 * 128 * 128
+_LEAST_SHOWN = 0.35
 # Pretrained features cost ten times what the rest does, so each crop's are used several times.
 _FRESH = 5
 _KEPT_CROPS = 1000
 _MEAN_GREY = 0.3
 
 
-def inputs_of(images: Sequence[Array], backbone: Backbone | None) -> dict[str, Array]:
-    """The network's input maps for levelled images of one size."""
-    inputs = {"cells": np.stack([channels(image) for image in images])}
+def inputs_of(
+    images: Sequence[Array], names: Collection[str], backbone: Backbone | None
+) -> dict[str, Array]:
+    """The input maps that a network `names`, for levelled images of one size."""
+    makers = {"pixels": brightness, "cells": channels}
+    inputs = {
+        name: np.stack([make(image) for image in images])
+        for name, make in makers.items()
+        if name in names
+    }
     if backbone:
         grey = np.minimum(_MEAN_GREY * (np.stack(images) / np.float32(LEVEL)) ** 2, 1)
         _, second, third = backbone.stages(grey)
@@ -35,15 +45,20 @@ class Batches:
     """Turns crops into the network's inputs and their truth."""
 
     def __init__(
-        self, classes: Sequence[str], backbone: Backbone | None, rng: np.random.Generator
+        self,
+        classes: Sequence[str],
+        names: Collection[str],
+        backbone: Backbone | None,
+        rng: np.random.Generator,
     ) -> None:
+        self._names = names
         self._classes, self._backbone, self._rng = classes, backbone, rng
         self._kept: deque[dict[str, Array]] = deque(maxlen=_KEPT_CROPS)
 
     def draw(self, augmenter: Augmenter) -> tuple[dict[str, Array], Array]:
-        size = 16 if augmenter.side <= 128 else 12
+        size = max(round(_BATCH_PX / augmenter.side**2), 8)
         crops = [augmenter.crop() for _ in range(_FRESH if self._backbone else size)]
-        batch = inputs_of([crop.image for crop in crops], self._backbone)
+        batch = inputs_of([crop.image for crop in crops], self._names, self._backbone)
         batch["truth"] = np.stack([self._truth(crop) for crop in crops])
         if self._backbone:
             for i in range(_FRESH):
@@ -59,12 +74,12 @@ class Batches:
         side = len(crop.image)
         rows, ignored = [], list(crop.ignored)
         for target in crop.targets:
-            x, y, width, height = target.bbox
-            left, top = max(x, 0), max(y, 0)
-            wide, high = max(min(x + width, side) - left, 0), max(min(y + height, side) - top, 0)
-            is_centred = 0 < target.box.x < side and 0 < target.box.y < side
-            if is_centred and wide * high >= _LEAST_SHOWN * min(width, side) * min(height, side):
-                rows.append(truth_row(target, self._classes))
+            shown = clipped(target, (side, side))
+            most = min(target.box.length, side) * min(target.box.width, side)
+            if shown and shown.box.area >= _LEAST_SHOWN * most:
+                # The end that is out of view may be the one that marks the bow.
+                has_bow = shown.has_heading and shown.box.length > 0.8 * target.box.length
+                rows.append(truth_row(replace(shown, has_heading=has_bow), self._classes))
             else:
                 ignored.append(target.box)
         rows += [region_row(IGNORED, box, self._classes) for box in ignored]

@@ -24,6 +24,7 @@ _SHADOW_BELOW = 0.85
 _ONE_SCALE_PX, _BAND_PX = (10.1, 240), (12, 160)
 _SMALL_PX = 24
 _MOST_ZOOM = 2.0
+_LARGE_FRAME_PX = 250_000
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,17 @@ class CastShadow:
 
 @dataclass(frozen=True, eq=False)
 class TrainingFrame:
-    """A levelled frame and its labels. `zoom` brings its pixels to the working scale.
+    """A levelled frame and its labels. `zoom` brings its pixels to the working `scale`.
 
     Every target has an outline. Where the frame does not say which way shadows fall, `geometry`
     holds the fan in its picture, or else the side on which its targets have shadows.
     """
 
     image: Array
+    scale: float
     zoom: float
     geometry: Geometry
+    is_look_known: bool
     targets: tuple[Target, ...]
     shadows: tuple[CastShadow, ...]
     ignored: tuple[OrientedBox, ...]
@@ -56,21 +59,37 @@ class TrainingFrame:
         return self.geometry.look_at(x, y) or 0.0
 
 
+Example = tuple[TrainingFrame, int]
+"""A frame, and the index of one of its targets."""
+
+
+def by_class(frames: Sequence[TrainingFrame]) -> list[list[Example]]:
+    examples = defaultdict(list)
+    for frame in frames:
+        for index, target in enumerate(frame.targets):
+            examples[target.label].append((frame, index))
+    return list(examples.values())
+
+
 def size_px(target: Target) -> float:
     return max(target.box.length, target.box.width, 1.0)
 
 
-def working_scales(targets: Sequence[Target]) -> list[float]:
-    """The scale that makes a typical target 48 to 64 px long, or several if sizes vary widely."""
-    by_class = defaultdict(list)
+def working_scales(targets: Sequence[Target], frame_px: float = 0) -> list[float]:
+    """The scale that makes a typical target 40 to 64 px long, or several if sizes vary widely.
+
+    `frame_px` is the pixels of a usual frame. A large one is searched a little more coarsely.
+    """
+    lengths = defaultdict(list)
     for target in targets:
-        by_class[target.label].append(size_px(target))
-    spans = np.array([np.percentile(sizes, (10, 90)) for sizes in by_class.values()])
-    median = float(np.exp(np.mean([np.log(np.median(sizes)) for sizes in by_class.values()])))
+        lengths[target.label].append(size_px(target))
+    spans = np.array([np.percentile(sizes, (10, 90)) for sizes in lengths.values()])
+    median = float(np.exp(np.mean([np.log(np.median(sizes)) for sizes in lengths.values()])))
     large = float(np.percentile([size_px(target) for target in targets], 90))
     shortest, longest = float(spans.min()), float(spans.max())
     # The finer scale is taken where the picture stays small and large targets still fit a crop.
-    coarser, finer = 48 / median, min(64 / median, 0.6, 150 / large)
+    typical_px = 40 if frame_px * (48 / median) ** 2 > _LARGE_FRAME_PX else 48
+    coarser, finer = typical_px / median, min(64 / median, 0.6, 150 / large)
     # Enlarging adds time but no detail, so it is only for targets of a few cells.
     most_useful = float(np.clip(_SMALL_PX / median, 1, _MOST_ZOOM))
     scale = min(max(coarser, finer), most_useful)
@@ -81,6 +100,18 @@ def working_scales(targets: Sequence[Target]) -> list[float]:
     scales = [min(_SMALL_PX / shortest, _MOST_ZOOM)]
     while longest * scales[0] > _BAND_PX[1]:
         scales.insert(0, scales[0] / 4)
+    return scales
+
+
+def more_scales(scales: Sequence[float], targets: Sequence[Target]) -> list[float]:
+    """A model's scales, with finer or coarser ones if a class of `targets` needs them."""
+    scales = list(scales)
+    for label in sorted({target.label for target in targets}):
+        size = float(np.median([size_px(target) for target in targets if target.label == label]))
+        while size * scales[0] > _ONE_SCALE_PX[1]:
+            scales.insert(0, scales[0] / 4)
+        while size * scales[-1] < _ONE_SCALE_PX[0] and scales[-1] < _MOST_ZOOM:
+            scales.append(min(scales[-1] * 4, _MOST_ZOOM))
     return scales
 
 
@@ -164,7 +195,9 @@ def _at_scales(labelled: LabelledFrame, scales: Sequence[float]) -> list[Trainin
         ignored = tuple(box.transformed(affine) for box in (*labelled.ignored, *too_small))
         rejected = tuple(box.transformed(affine) for box in labelled.rejected)
         labels = targets, shadows, ignored, rejected, labelled.is_complete, labelled.group
-        loaded.append(TrainingFrame(image, scale / kept, known, *labels))
+        loaded.append(
+            TrainingFrame(image, scale, scale / kept, known, geometry.knows_look, *labels)
+        )
     return loaded
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_SIGHTINGS = 20_000
 """A file keeps its best so many, which bounds a scan's memory."""
+_FITS = 0.1
 
 
 class ScanModels:
@@ -56,15 +57,19 @@ class ScanModels:
         return self.named([sheet.sighting(one, one.score) for one in detections], chips)
 
     def named(self, sightings: list[Sighting], chips: Sequence[Array]) -> list[Sighting]:
-        """Each sighting with the label of the first classifier that does not reject its chip."""
+        """Each sighting with the label of the first classifier that does not reject its chip.
+
+        A class of quite another length is rejected too.
+        """
         if not self.classifiers or not sightings:
             return sightings
         labels, scores = [UNKNOWN] * len(chips), [sighting.score for sighting in sightings]
         for classifier in self.classifiers:
             verdicts = classifier.verdicts(chips)
+            fits = classifier.lengths_.plausibility
             labels = [
-                verdict.label if label == UNKNOWN else label
-                for label, verdict in zip(labels, verdicts, strict=True)
+                new.label if label == UNKNOWN and fits(new.label, one.length_m) > _FITS else label
+                for label, new, one in zip(labels, verdicts, sightings, strict=True)
             ]
             classes = [str(name) for name in classifier.classes_]
             if CLUTTER in classes:

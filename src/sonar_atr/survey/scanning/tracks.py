@@ -69,7 +69,9 @@ class Tracks:
         for tile in chain(opening, frames):
             frame = tile.sheet.frame
             detections = self._models.detect(frame, weak_share)
-            tracks = tracker.add(detections, frame.geometry, tile.time_s, tile.pose)
+            tracks = tracker.add(
+                detections, frame.geometry, tile.time_s, tile.pose, image=frame.image
+            )
             yield tile, self._follow(tracks, tile.sheet)
             if self._on_frame is not None:
                 self._on_frame(frame, tracks)

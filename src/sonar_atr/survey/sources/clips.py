@@ -16,7 +16,9 @@ from sonar_atr.core.errors import FileError, UsageError
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.geometry import Fan, Geometry
 from sonar_atr.core.targets import LabelledFrame, Target
+from sonar_atr.detect.framing import Picture
 from sonar_atr.enhance.fan import FanSearch
+from sonar_atr.enhance.nadir import Nadir
 from sonar_atr.formats.images import read_image
 from sonar_atr.formats.labels import LabelledSource
 from sonar_atr.formats.logs.base import FrameLog
@@ -72,6 +74,18 @@ class FrameSheet(Sheet):
     def from_source(self, points: ArrayLike) -> Array:
         return np.asarray(points / self._scale)
 
+    def chip(self, target: Target) -> Array:
+        """In a waterfall, the chip's shadow falls to the right, as in a side-scan log."""
+        chip, nadir = super().chip(target), self._nadir
+        if nadir is None:
+            return chip
+        chip = chip if nadir.is_upright else chip.T
+        return chip[:, ::-1] if nadir.across(target.box.x, target.box.y) < 0 else chip
+
+    @cached_property
+    def _nadir(self) -> Nadir | None:
+        return Picture.of(self.frame).nadir
+
     def _measures(self, target: Target) -> tuple[dict[str, Any], Array]:
         frame, box = self.frame, target.box
         fan, resolution_m = frame.geometry.fan, frame.geometry.resolution_m
@@ -80,6 +94,9 @@ class FrameSheet(Sheet):
             "time_s": frame.time_s if frame.is_utc else None,
             "heading_deg": heading_of(box, target),
         }
+        if nadir := self._nadir:
+            across_px = nadir.across(box.x, box.y)
+            measures["side"] = "port" if across_px < 0 else "starboard"
         if fan is not None:
             range_px, measures["bearing_deg"] = fan.range_bearing(box.x, box.y)
             measures["range_m"] = resolution_m and range_px * resolution_m

@@ -1,0 +1,76 @@
+"""The threshold at which a scan gives the false alarms that a user will put up with."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from sonar_atr.core.errors import SonarError, UsageError
+from sonar_atr.core.frames import Frame
+from sonar_atr.core.modelfile import StoredModel
+from sonar_atr.core.progress import progress
+from sonar_atr.survey.scanning.models import ScanModels
+from sonar_atr.survey.sources.tiles import Needs
+from sonar_atr.workflows.scan_job import Job
+
+_SAMPLED_TILES = 120
+_LOWEST = 0.03
+
+
+def check_operating_point(threshold: float | None, false_alarms: float | None) -> None:
+    if threshold is not None and false_alarms is not None:
+        raise UsageError("give a threshold or a number of false alarms, not both")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"threshold must be from 0 to 1, not {threshold:g}")
+    if false_alarms is not None and not 0 <= false_alarms < math.inf:
+        raise UsageError(f"false alarms must be a number from 0 up, not {false_alarms:g}")
+
+
+def threshold_for(
+    false_alarms: float, jobs: Sequence[Job], models: Mapping[str, StoredModel]
+) -> float | None:
+    """The threshold that should give `false_alarms` a picture, or a hectare where there is a scale.
+
+    It is set on a sample of the survey itself, since clutter differs from site to site. A trained
+    detector's score is its chance of being right, so the rest of it is the false alarms to expect.
+    The model-free finder's is not, and all its contacts count as false. None if nothing opens.
+    """
+    if len({job.models for job in jobs}) > 1:
+        raise UsageError("these files were scanned with different models: name one for them all")
+    if not jobs:
+        return None
+    chosen = ScanModels([models[sha256] for sha256 in jobs[0].models], _LOWEST)
+    sampled = [jobs[i] for i in np.unique(np.linspace(0, len(jobs) - 1, _SAMPLED_TILES, dtype=int))]
+    scores, areas_ha = [], []
+    for job in progress(sampled, "Sampling the survey"):
+        for frame in _opening(job, chosen.needs, _SAMPLED_TILES // len(sampled)):
+            scores += [found.score for found in chosen.detect(frame)]
+            areas_ha.append(frame.area_ha)
+    if not areas_ha:
+        return None
+    known = [area for area in areas_ha if area is not None]
+    if 0 < len(known) < len(areas_ha):
+        raise UsageError(
+            "false alarms are counted by the hectare in some of these files and by the picture in "
+            "others: scan them apart, or give the pictures' resolution"
+        )
+    units, unit = (sum(known), "hectare") if known else (len(areas_ha), "picture")
+    ranked = np.sort(scores)[::-1]
+    expected = np.cumsum(1 - ranked * chosen.needs.is_trained)
+    too_many = ranked[expected > false_alarms * units]
+    threshold = min(math.floor(1000 * too_many[0] + 1) / 1000, 1) if len(too_many) else _LOWEST
+    logging.getLogger(__name__).warning(
+        "the threshold is %g, for %s %g false alarm(s) a %s",
+        *(threshold, "about" if len(too_many) else "fewer than", false_alarms, unit),
+    )
+    return threshold
+
+
+def _opening(job: Job, needs: Needs, tiles: int) -> Iterator[Frame]:
+    """The pictures of a file's first tiles. The scan itself tells why a file gives none."""
+    with suppress(SonarError, OSError):
+        for tile in islice(job.source().tiles(needs), tiles):
+            yield from map(tile.searched, tile.sheets())
