@@ -53,10 +53,8 @@ def unpacked_examples(arrays: dict[str, Array]) -> list[TrainingFrame]:
     return [
         TrainingFrame(
             image=decode_image(picture.tobytes()),
-            scale=piece["scale"],
             zoom=1.0,
             geometry=Geometry(look_deg=piece["look_deg"]),
-            is_look_known=piece["is_look_known"],
             targets=tuple(map(_target, piece["targets"])),
             shadows=tuple(CastShadow(*target["shadow"]) for target in piece["targets"]),
             ignored=tuple(OrientedBox(*box) for box in piece["ignored"]),
@@ -92,9 +90,7 @@ def _piece(frame: TrainingFrame, about: OrientedBox, size: float) -> tuple[bytes
             ignored.append(target.box)
     rejected = [box.transformed(affine) for box in frame.rejected]
     labels = {
-        "scale": frame.scale,
         "look_deg": frame.geometry.look_at(about.x, about.y),
-        "is_look_known": frame.is_look_known,
         "is_complete": frame.is_complete,
         "targets": targets,
         "ignored": [astuple(box) for box in ignored if may_touch(box, extent)],

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 import optax
 
 from sonar_atr.core.arrays import Array
+from sonar_atr.detect.net.boxes import PRESENCE
 from sonar_atr.detect.net.convolution import maps_of
 from sonar_atr.detect.net.inference import Network
 from sonar_atr.detect.net.layers import TRUNK, Layer
@@ -21,6 +23,9 @@ _FIXED = (f"{TRUNK}stem", f"{TRUNK}0.")
 """The first layers find edges and spots, which serve any sonar, and cost the most to train."""
 _AVERAGED_STEPS = 100
 _LEAST_SPREAD = 0.3
+_PART_VALUES = 130_000
+"""A batch goes through in parts. The maps of a whole one are too large for the allocator to keep,
+and fetching their memory anew would double the time of a step."""
 
 
 class Learner:
@@ -31,18 +36,32 @@ class Learner:
         depthwise = [f"{layer.name}.kernel" for layer in start.layers if layer.is_depthwise]
         self._fixed = {k: v for k, v in weights.items() if k.startswith((*_FIXED, *depthwise))}
         free = {name: array for name, array in weights.items() if name not in self._fixed}
-        self._constants = jax.device_put((self._fixed, units_of(start, inputs)))
+        self._constants, self._units = jax.device_put((self._fixed, units_of(start, inputs)))
         self._state = jax.jit(lambda w: (w, w, _optimiser(self._layers, w).init(w)))(free)
-        self._loss, self._steps = jnp.zeros(()), 0
+        self._gradient = jax.device_put({name: 0 * array for name, array in free.items()})
+        self._steps = 0
 
     def step(self, inputs: Mapping[str, Array], truth: Array, pace: float) -> None:
         """Learn from a batch at `pace` times the full rate. Returns while JAX still works on it."""
-        self._loss.block_until_ready()  # Else batches would pile up in memory.
+        jax.block_until_ready(self._gradient)  # Else batches would pile up in memory.
+        crops = len(truth)
+        values = max(maps[0].size for maps in inputs.values())
+        size = max(
+            n
+            for n in range(1, crops + 1)
+            if n == 1 or (crops % n == 0 and n * values <= _PART_VALUES)
+        )
+        for first in range(0, crops, size):
+            part = jax.tree.map(itemgetter(slice(first, first + size)), (dict(inputs), truth))
+            self._gradient = _with_gradient(
+                self._layers, self._gradient, self._state[0], self._constants, *part
+            )
         self._steps += 1
         blend = min(max(1 / _AVERAGED_STEPS, 10 / self._steps), 1)  # Early weights are soon stale.
-        rates = np.array([pace, blend], np.float32)
-        self._state, self._loss = _step(
-            self._layers, self._state, *self._constants, inputs, truth, rates
+        targets = max(np.sum(truth[..., PRESENCE] > 0), crops)
+        rates = np.array([pace, blend, 1 / targets], np.float32)
+        self._state, self._gradient = _step(
+            self._layers, self._state, self._gradient, self._units, rates
         )
 
     def network(self) -> Network:
@@ -52,28 +71,28 @@ class Learner:
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
-def _step(
-    layers: tuple[Layer, ...],
-    state: Any,
-    fixed: Any,
-    units: Any,
-    inputs: Any,
-    truth: Any,
-    rates: Any,
+def _with_gradient(
+    layers: tuple[Layer, ...], total: Any, weights: Any, fixed: Any, inputs: Any, truth: Any
 ) -> Any:
-    pace, blend = rates
-    weights, averaged, moments = state
+    """`total`, plus the gradient of a part of a batch."""
     inputs = {name: maps.astype(jnp.float32) for name, maps in inputs.items()}
 
     def cost_of(weights: Any) -> Any:
         return loss(maps_of(layers, fixed | weights, inputs)[layers[-1].name], truth)
 
-    cost, gradient = jax.value_and_grad(cost_of)(weights)
-    gradient = {name: gradient[name] * units[name] for name in weights}
+    return jax.tree.map(jnp.add, total, jax.grad(cost_of)(weights))
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
+def _step(layers: tuple[Layer, ...], state: Any, total: Any, units: Any, rates: Any) -> Any:
+    """The state after a step down a batch's `total` gradient, and zeros for the next batch's."""
+    (weights, averaged, moments), (pace, blend, share) = state, rates
+    gradient = {name: share * total[name] * units[name] for name in weights}
     in_units = {name: weights[name] / units[name] for name in weights}
     changes, moments = _optimiser(layers, weights).update(gradient, moments, in_units)
     weights = {name: weights[name] + pace * units[name] * changes[name] for name in weights}
-    return (weights, optax.incremental_update(weights, averaged, blend), moments), cost
+    state = weights, optax.incremental_update(weights, averaged, blend), moments
+    return state, jax.tree.map(jnp.zeros_like, total)
 
 
 def _optimiser(layers: Sequence[Layer], weights: Mapping[str, Any]) -> Any:

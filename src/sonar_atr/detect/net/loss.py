@@ -25,7 +25,7 @@ from sonar_atr.detect.net.layers import STRIDE
 
 
 def loss(maps: Any, truth: Any) -> Any:
-    """The cost a target of outputs (n, rows, cols, values), given truth (n, slots, values)."""
+    """The summed cost of outputs (n, rows, cols, values), given truth (n, slots, values)."""
     n, rows, cols, _ = maps.shape
     said = maps.reshape(n, rows * cols, -1)
     cells = (np.mgrid[:rows, :cols][::-1].reshape(2, -1).T + 0.5) * STRIDE
@@ -71,4 +71,4 @@ def loss(maps: Any, truth: Any) -> Any:
     logit = said[..., PRESENCE]
     focus = (jax.nn.sigmoid(logit) - heat) ** 2 * (~ignored | (heat > 0.1))
     presence = (focus * optax.sigmoid_binary_cross_entropy(logit, heat)).sum()
-    return (presence + votes) / jnp.maximum((kind > 0).sum(), n)
+    return presence + votes

@@ -37,17 +37,15 @@ class CastShadow:
 
 @dataclass(frozen=True, eq=False)
 class TrainingFrame:
-    """A levelled frame and its labels. `zoom` brings its pixels to the working `scale`.
+    """A levelled frame and its labels. `zoom` brings its pixels to the working scale.
 
     Every target has an outline. Where the frame does not say which way shadows fall, `geometry`
     holds the fan in its picture, or else the side on which its targets have shadows.
     """
 
     image: Array
-    scale: float
     zoom: float
     geometry: Geometry
-    is_look_known: bool
     targets: tuple[Target, ...]
     shadows: tuple[CastShadow, ...]
     ignored: tuple[OrientedBox, ...]
@@ -195,9 +193,7 @@ def _at_scales(labelled: LabelledFrame, scales: Sequence[float]) -> list[Trainin
         ignored = tuple(box.transformed(affine) for box in (*labelled.ignored, *too_small))
         rejected = tuple(box.transformed(affine) for box in labelled.rejected)
         labels = targets, shadows, ignored, rejected, labelled.is_complete, labelled.group
-        loaded.append(
-            TrainingFrame(image, scale, scale / kept, known, geometry.knows_look, *labels)
-        )
+        loaded.append(TrainingFrame(image, scale / kept, known, *labels))
     return loaded
 
 
