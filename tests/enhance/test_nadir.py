@@ -5,9 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from waterfall_pictures import waterfall
 
+import sonar_atr
 from sonar_atr import simulate
 from sonar_atr.enhance.nadir import even_gain, find_nadir
 from sonar_atr.formats.labels import read_labels
+from sonar_atr.track.scroll import Scroll
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
@@ -61,3 +63,12 @@ def test_real_waterfalls_are_told_from_other_pictures(data):
     assert tracks == pytest.approx([0.5] * len(tracks), abs=0.012)
     tank = read_labels(data / "tank" / "few.json")
     assert not any(find_nadir(frame.load().image) for frame in tank)
+
+
+def test_a_real_clip_beside_a_bank_shows_its_track_and_scrolls_steadily(data):
+    frames, scroll = list(sonar_atr.open(data / "logs" / "waterfall-clip.mp4")), Scroll()
+    assert [find_nadir(frame.image).at_px for frame in frames] == pytest.approx([454] * 30, abs=3)
+    moved_px = round([scroll.follow(frame) for frame in frames][-1][1])
+    first, last = frames[0].image[:-moved_px], frames[-1].image[moved_px:]
+    assert moved_px > 100
+    assert np.corrcoef(first.ravel(), last.ravel())[0, 1] > 0.95

@@ -12,7 +12,7 @@ _LEAST_PX = 48
 _MOST_COLUMNS = 512
 _OFF_CENTRE = 0.15  # How far a cropped picture's track may lie from its middle, in widths.
 _CENTRED = 0.04
-_WINDOW = 0.25
+_WINDOW, _NEAR = 0.25, 0.08
 _LEAST_SYMMETRY = 0.7
 _WATER_BELOW = 0.6  # Of the seabed's brightness.
 _LEAST_STRIPS = 0.75
@@ -81,31 +81,38 @@ def _band(strips: Array) -> tuple[float, float] | None:
     """The middle and the half-width of the band that a track leaves down the strips."""
     if len(strips) < _STRIPS // 4:
         return None
+    # Beside a bank or a quay, the two sides are alike only close to the track.
+    found = _water_column(strips, _OFF_CENTRE, _WINDOW) or _water_column(strips, _CENTRED, _NEAR)
+    return found or ((strips.shape[1] / 2, 0) if _has_centre_line(strips) else None)
+
+
+def _water_column(strips: Array, off_centre: float, window: float) -> tuple[int, int] | None:
+    """A dark band within `off_centre` of the middle, symmetric for `window` to either side."""
     profile = np.median(strips, axis=0)
-    width, seabed = len(profile), np.median(profile)
+    width = len(profile)
+    reach = round(window * width)
+    seabed = np.median(profile[max(width // 2 - 2 * reach, 0) : width // 2 + 2 * reach])
     if seabed <= 0:
         return None
-    reach = round(_WINDOW * width)
     # Highlights are cut off, since one side is often much brighter than the other.
-    middle, symmetry = _axis_of_symmetry(np.minimum(profile / seabed, 1.2), reach)
+    middle, symmetry = _axis_of_symmetry(np.minimum(profile / seabed, 1.2), off_centre, reach)
     left, right = strips[:, middle - reach : middle][:, ::-1], strips[:, middle : middle + reach]
     folded = np.median(left + right, axis=0) / (2 * seabed)
     # The transmit pulse is bright, and counts as no more than seabed.
     water = int(np.cumsum([0, *(_WATER_BELOW - np.minimum(folded, 1))]).argmax())
-    if 2 <= water < reach and symmetry >= _LEAST_SYMMETRY:
-        inside = np.percentile(np.hstack([left[:, :water], right[:, :water]]), 25, axis=1)
-        flanks = np.minimum(left[:, water:].mean(axis=1), right[:, water:].mean(axis=1))
-        # Away from the middle, a band that ends within the picture is a wreck's shadow.
-        needed = _LEAST_STRIPS if abs(middle / width - 0.5) < _CENTRED else 1
-        if np.mean(inside < _WATER_BELOW * flanks) >= needed:
-            return middle, water
-    return (width / 2, 0) if _has_centre_line(strips) else None
+    if not 2 <= water < reach or symmetry < _LEAST_SYMMETRY:
+        return None
+    inside = np.percentile(np.hstack([left[:, :water], right[:, :water]]), 25, axis=1)
+    flanks = np.minimum(left[:, water:].mean(axis=1), right[:, water:].mean(axis=1))
+    # Away from the middle, a band that ends within the picture is a wreck's shadow.
+    needed = _LEAST_STRIPS if abs(middle / width - 0.5) < _CENTRED else 1
+    return (middle, water) if np.mean(inside < _WATER_BELOW * flanks) >= needed else None
 
 
-def _axis_of_symmetry(profile: Array, reach: int) -> tuple[int, float]:
+def _axis_of_symmetry(profile: Array, off_centre: float, reach: int) -> tuple[int, float]:
     """The edge between columns, near the middle, whose two sides correlate best; and how well."""
     width = len(profile)
-    edges = np.arange(round((0.5 - _OFF_CENTRE) * width), round((0.5 + _OFF_CENTRE) * width) + 1)
+    edges = np.arange(round((0.5 - off_centre) * width), round((0.5 + off_centre) * width) + 1)
     steps = np.arange(reach)
     left, right = profile[edges[:, None] - 1 - steps], profile[edges[:, None] + steps]
     mean = (left + right).mean(axis=1, keepdims=True) / 2

@@ -17,7 +17,7 @@ from sonar_atr.survey.sources.tiles import Needs
 from sonar_atr.workflows.scan_job import Job
 
 _SAMPLED_TILES = 120
-_LOWEST = 0.03
+_LOWEST = 0.002
 
 
 def check_operating_point(threshold: float | None, false_alarms: float | None) -> None:

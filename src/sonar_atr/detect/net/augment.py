@@ -59,7 +59,7 @@ class Augmenter:
         rng: np.random.Generator,
         donor: "Augmenter | None" = None,
     ) -> None:
-        self.side, self._rng, self._donor = side, rng, donor or self
+        self.side, self._rng, self._donor = side, rng, donor
         classes = by_class(frames)
         self._examples = [example for examples in classes for example in examples]
         # Between drawing each class alike and each target alike.
@@ -137,10 +137,11 @@ class Augmenter:
     def _paste(self, crop: Crop, spot: Array, turned: bool = False, decoy: bool = False) -> None:
         """Put a target on `spot` if it fits. A decoy is seabed cut alike, so seams tell nothing."""
         rng = self._rng
-        frame, index = self._donor._example()
+        donor = self._donor or self
+        frame, index = donor._example()
         source, shadow = frame.targets[index], frame.shadows[index]
         if not source.is_oriented:
-            if self._donor is self:
+            if donor is self:
                 return  # An upright box would bring much of its own seabed along.
             turned = False
         anchor = np.array([source.box.x, source.box.y])
@@ -159,7 +160,7 @@ class Augmenter:
         if not site.is_on_echo():
             return
         if decoy:
-            frame, anchor = self._donor._anywhere()
+            frame, anchor = donor._anywhere()
         affine = np.column_stack([linear, spot - linear @ anchor])
         strays = [t.box for t in frame.targets if decoy or t is not source] + list(frame.ignored)
         for box in (stray.transformed(affine) for stray in strays):

@@ -27,7 +27,7 @@ from sonar_atr.detect.net.training_frames import TrainingFrame, more_scales, siz
 from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
 
 # Where targets are hard to tell, a miss costs more than a look at a false alarm.
-_HARD_F1, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.6, 0.15, 0.5
+_HARD_F1, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.6, 0.1, 0.5
 _CALIBRATED_FROM = 0.02
 _VARIED_SIZES = 0.4
 _LATER_EFFORT = 1 / 3

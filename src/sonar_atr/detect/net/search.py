@@ -42,7 +42,7 @@ class Scoring:
     calibration: PlattScaling = field(default_factory=PlattScaling)
     agreeing_iou: float = 0.5
     class_weight: float = 0.25
-    second_guess: float = 0.02
+    second_guess: float = 0.002
 
 
 @dataclass(frozen=True)

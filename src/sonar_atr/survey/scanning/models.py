@@ -49,7 +49,9 @@ class ScanModels:
         for model in self._detectors:
             threshold = model.threshold_ if self._asked is None else self._asked
             found.append(model.detect(frame, threshold=max(share, model.weakest_share) * threshold))
-        return found[0] if len(found) == 1 else suppress(one for some in found for one in some)
+        # At a low threshold, even one detector lists an object under several classes.
+        overlap = 0.95 if len(found) == 1 else 0.3
+        return suppress((one for some in found for one in some), overlap)
 
     def sightings(self, sheet: Sheet, detections: Sequence[Detection]) -> list[Sighting]:
         """Detections of a sheet, measured and named."""
