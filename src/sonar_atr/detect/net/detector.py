@@ -16,7 +16,7 @@ from sonar_atr.core.modelfile import ModelState
 from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import Detection, LabelledFrame
 from sonar_atr.detect.base import Detector
-from sonar_atr.detect.matching import judged_boxes, spotted
+from sonar_atr.detect.matching import judged_boxes, match, spotted
 from sonar_atr.detect.net.calibration import PlattScaling, best_f1, held_out
 from sonar_atr.detect.net.examples import packed_examples, unpacked_examples
 from sonar_atr.detect.net.inference import Network
@@ -27,7 +27,7 @@ from sonar_atr.detect.net.training_frames import TrainingFrame, more_scales, siz
 from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
 
 # Where targets are hard to tell, a miss costs more than a look at a false alarm.
-_HARD_F1, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.6, 0.1, 0.5
+_HARD_F1, _THRESHOLDS = 0.6, (0.1, 0.5)
 _CALIBRATED_FROM = 0.02
 _VARIED_SIZES = 0.4
 _LATER_EFFORT = 1 / 3
@@ -119,8 +119,9 @@ class NetDetector(Detector):
         frame_px = np.median([frame.load().image.size for frame in frames[:: len(frames) // 5 + 1]])
         scales = working_scales([t for frame in frames for t in frame.targets], float(frame_px))
         start = Search(starter(backbone), backbone, scales, views=[(1.0, None)])
-        self.threshold_ = _LOWEST_THRESHOLD
-        self._train(start, frames, fresh, [], 1.0)
+        self.threshold_ = _THRESHOLDS[0]
+        # Long training on what the starter already knows only learns it by heart.
+        self._train(start, frames, fresh, [], 1.0 if np.mean(fresh) > 0.5 else _LATER_EFFORT)
 
     def _train(
         self,
@@ -160,22 +161,26 @@ class NetDetector(Detector):
     def _calibrate(
         self, network: Network, frames: Sequence[LabelledFrame], usual: PlattScaling
     ) -> float:
-        """Scale scores to the chance of a labelled object in `frames`; give their best F1."""
-        scoring = replace(self._search.scoring, calibration=usual, second_guess=_CALIBRATED_FROM)
+        """Scale scores to the chance of a labelled object in `frames`, and set the threshold.
+
+        Gives the best F1 there of detections whose class and box are right too.
+        """
+        scoring = replace(self._search.scoring, calibration=usual)
         search = replace(self._search, network=network, scoring=scoring)
-        outcomes = []
+        loose, strict = [], []
         for labelled in frames:
             frame = labelled.load()
-            outcomes += spotted(labelled, search(frame, _CALIBRATED_FROM), frame.image.shape)
-        scores, right = np.array(outcomes).reshape(-1, 2).T
-        raw = np.array([usual.raw(score) for score in scores])
-        scoring = replace(self._search.scoring, calibration=usual.refitted(raw, right))
-        self._search = replace(self._search, scoring=scoring)
-        f1 = best_f1(raw, right, sum(len(frame.targets) for frame in frames))
-        self.threshold_ = float(
-            np.interp(f1, (_HARD_F1, 1), (_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD))
-        )
-        return f1
+            found = search(frame, max(_CALIBRATED_FROM, scoring.second_guess))
+            loose += spotted(labelled, found, frame.image.shape)
+            strict += match(labelled, found, oriented=True).outcomes()
+        scores, right = np.array(loose).reshape(-1, 2).T
+        fitted = usual.refitted(np.array([usual.raw(score) for score in scores]), right)
+        self._search = replace(self._search, scoring=replace(scoring, calibration=fitted))
+        targets = sum(len(frame.targets) for frame in frames)
+        f1 = best_f1(scores, right, targets)
+        self.threshold_ = float(np.interp(f1, (_HARD_F1, 1), _THRESHOLDS))
+        scores, right = np.array(strict).reshape(-1, 2).T
+        return best_f1(scores, right, targets)
 
     def _with_known_objects_ignored(self, frames: Sequence[LabelledFrame]) -> list[LabelledFrame]:
         """Labels of a new class alone say nothing against the objects of the old ones."""
