@@ -112,6 +112,18 @@ def test_pictures_are_made_one_size_only_if_their_targets_then_are(is_cut_to_fit
     assert [len(frame.image) for frame in detector.shown] == expected
 
 
+def test_classes_that_come_in_pictures_of_their_own_size_prove_nothing():
+    frames = [
+        LabelledFrame(
+            name="",
+            load=partial(Frame, np.ones((side, side))),
+            targets=(replace(square(40, 40, side / 5), label=str(side)),),
+        )
+        for side in (100, 100, 400, 400)
+    ]
+    assert Corner().fit(frames).framing_ == Framing()
+
+
 def test_a_detector_knows_its_training_pictures(detector):
     assert detector.has_seen(waterfall(1).load())
     assert not detector.has_seen(waterfall(5).load())

@@ -17,7 +17,10 @@ from sonar_atr.detect.net.examples import unpacked_examples
 from sonar_atr.detect.net.start import starter, with_classes
 from sonar_atr.detect.resample import clipped
 from sonar_atr.evaluate.detection import score_detections
+from sonar_atr.formats.images import read_image
 from sonar_atr.formats.labels import write_coco
+
+RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
 
 
 def hulls(n, **options):
@@ -150,7 +153,7 @@ def test_a_model_without_examples_holds_no_pictures_and_will_not_forget(tmp_path
     write_coco(simulate.frames(2, shapes="torus"), tmp_path / "tyres.json")
     private = NetDetector(steps=4, keep_examples=False).fit(hulls(6, seed=1))
     assert not any(array.dtype == np.uint8 for array in private.state().arrays.values())
-    for earlier in (private, Path(__file__).parents[1] / "released" / "0.1.0" / "hog-net.model"):
+    for earlier in (private, RELEASED / "hog-net.model"):
         with pytest.raises(FileError, match=r"tyres.json.*keeps no examples of 'hull'"):
             sonar_atr.train(tmp_path / "tyres.json", from_model=earlier)
 
@@ -174,3 +177,16 @@ def test_upright_labels_and_pretrained_features_give_a_self_contained_model(tmp_
 def test_steps_must_be_positive():
     with pytest.raises(UsageError, match="at least 1"):
         NetDetector(steps=0)
+
+
+def test_a_released_model_learns_more_from_labels_that_have_all_its_classes(tmp_path, monkeypatch):
+    monkeypatch.setattr(net_training, "_LEAST_STEPS", 1)
+    monkeypatch.setattr(net_training, "_MOST_STEPS", 9)
+    earlier = sonar_atr.load(RELEASED / "hog-net.model")
+    write_coco(
+        simulate.frames(3, shapes=(*earlier.classes_, "cone"), targets=2), tmp_path / "a.json"
+    )
+    later = sonar_atr.train(tmp_path / "a.json", from_model=earlier)
+    assert later.classes_ == sorted([*earlier.classes_, "cone"])
+    image = read_image(RELEASED / "frame.png")
+    assert later.detect(image, threshold=0.05)[0].box.iou(earlier.detect(image)[0].box) > 0.6

@@ -8,6 +8,7 @@ from made_up_scans import add_file, seen
 
 import sonar_atr
 from sonar_atr.core.errors import FileError
+from sonar_atr.core.lengths import ClassLengths
 from sonar_atr.formats.images import write_image
 from sonar_atr.formats.labels import read_labels
 from sonar_atr.survey.store import Store
@@ -39,6 +40,19 @@ def test_training_says_what_it_lacks(scan):
         store.review(1, status="confirmed")
     with pytest.raises(FileError, match="two named classes, or rejected"):
         sonar_atr.train(scan, method="src")
+
+
+def test_a_taught_classifier_refuses_a_class_of_another_length(scan, tmp_path):
+    with Store(scan) as store:
+        for contact in store.contacts()[:4]:
+            store.review(contact.id, status="confirmed", label=f"kind {contact.id % 2}")
+        logs = [file.path for file in store.files()]
+    sonar_atr.train(scan, out=tmp_path / "kinds.model")
+    model = sonar_atr.load(tmp_path / "kinds.model")
+    assert model.lengths_.plausibility("kind 0", 40) < 0.01
+    assert {contact.label for contact in sonar_atr.scan(logs[0], model)} - {"unknown"}
+    model.lengths_ = ClassLengths().including([("kind 0", 40), ("kind 1", 40)])
+    assert {contact.label for contact in sonar_atr.scan(logs[0], model)} == {"unknown"}
 
 
 def test_teaching_sinks_what_was_rejected(scan):

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import os
 from dataclasses import replace
 from functools import partial
 
@@ -154,3 +155,10 @@ def test_a_scan_gives_the_false_alarms_asked_for_without_labels(
     assert false == pytest.approx(rate * (10 if options else 40), rel=0.3)
     assert f"false alarm(s) a {'hectare' if options else 'picture'}" in caplog.text
     assert len(contacts.failures) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_drained_for_a_sample(model, tmp_path):
+    os.mkfifo(tmp_path / "live")
+    with pytest.raises(UsageError, match="live can be read only once"):
+        sonar_atr.scan(tmp_path / "live", model, false_alarms=1)

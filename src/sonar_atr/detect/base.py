@@ -41,6 +41,8 @@ class Detector(StoredModel):
     """False if it never saw labels, and so takes the nadir or a blank edge for an object too."""
     weakest_share: ClassVar[float] = 0.0
     """Under this share of its threshold, its detections are too often clutter to feed a track."""
+    has_pyramid: ClassVar[bool] = False
+    """Whether it searches every size itself, and so gains nothing from pictures of one size."""
 
     classes_: list[str]
     heading_classes_: list[str]
@@ -200,6 +202,8 @@ class Detector(StoredModel):
         looks = [g.look_deg for g in geometries if g.look_deg is not None and not g.fan]
         marked = [(picture, frame.targets) for picture, frame in zip(pictures, frames, strict=True)]
         self.framing_ = Framing.learned(marked)
+        if self.has_pyramid:
+            self.framing_ = replace(self.framing_, sizes_px=None)
         if self.framing_.expects_waterfalls:
             looks.append(90.0)
         self.resolution_m_ = float(median(resolutions)) if resolutions else None

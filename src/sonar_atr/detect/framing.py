@@ -1,6 +1,7 @@
 """How a detector takes plain pictures: waterfalls a side at a time, and all at one size."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -110,7 +111,7 @@ class Framing:
 
 
 def sides_of(frame: Frame, nadir: Nadir, gap_px: float = 0.0) -> list[Resampled]:
-    """A waterfall's two sides at even gain, with their look directions, from `gap_px` beyond the track."""
+    """A waterfall's sides from `gap_px` beyond the track, each at even gain and with its look."""
     image = unit_image(frame.image)
     across = int(nadir.is_upright)
     end = max(round(nadir.at_px - gap_px), 1)
@@ -127,13 +128,14 @@ def sides_of(frame: Frame, nadir: Nadir, gap_px: float = 0.0) -> list[Resampled]
 
 
 def _gain_of_resizing(marked: Sequence[Marked], sizes_px: Sequence[float]) -> float:
-    """How much more alike the labels' sizes become if pictures of `sizes_px` are made equal."""
-    pairs = [
-        (max(*target.bbox[2:], 1), size_px)
-        for (_, targets), size_px in zip(marked, sizes_px, strict=True)
-        for target in targets
-    ]
-    of_target, of_picture = np.log(pairs or [(1, 1)]).T
+    """How much more alike each class's sizes become if pictures of `sizes_px` are made equal."""
+    by_class = defaultdict(list)
+    for (_, targets), size_px in zip(marked, sizes_px, strict=True):
+        for target in targets:
+            by_class[target.label].append(np.log([max(*target.bbox[2:], 1), size_px]))
+    if not by_class:
+        return 0.0
+    of_target, of_picture = np.vstack([logs - np.mean(logs, 0) for logs in by_class.values()]).T
     return float(np.std(of_target) - np.std(of_target - of_picture))
 
 

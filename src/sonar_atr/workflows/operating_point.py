@@ -2,18 +2,16 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
 from sonar_atr.core.errors import SonarError, UsageError
-from sonar_atr.core.frames import Frame
 from sonar_atr.core.modelfile import StoredModel
 from sonar_atr.core.progress import progress
 from sonar_atr.survey.scanning.models import ScanModels
-from sonar_atr.survey.sources.tiles import Needs
 from sonar_atr.workflows.scan_job import Job
 
 _SAMPLED_TILES = 120
@@ -40,15 +38,20 @@ def threshold_for(
     """
     if len({job.models for job in jobs}) > 1:
         raise UsageError("these files were scanned with different models: name one for them all")
+    if pipes := [job.input.path for job in jobs if job.input.path.is_fifo()]:
+        raise UsageError(f"{pipes[0]} can be read only once, so give a threshold instead")
     if not jobs:
         return None
     chosen = ScanModels([models[sha256] for sha256 in jobs[0].models], _LOWEST)
     sampled = [jobs[i] for i in np.unique(np.linspace(0, len(jobs) - 1, _SAMPLED_TILES, dtype=int))]
     scores, areas_ha = [], []
     for job in progress(sampled, "Sampling the survey"):
-        for frame in _opening(job, chosen.needs, _SAMPLED_TILES // len(sampled)):
-            scores += [found.score for found in chosen.detect(frame)]
-            areas_ha.append(frame.area_ha)
+        tiles = _SAMPLED_TILES // len(sampled)
+        with suppress(SonarError, OSError, MemoryError):  # The scan itself will tell of it.
+            for tile in islice(job.source().tiles(chosen.needs), tiles):
+                for frame in map(tile.searched, tile.sheets()):
+                    scores += [found.score for found in chosen.detect(frame)]
+                    areas_ha.append(frame.area_ha)
     if not areas_ha:
         return None
     known = [area for area in areas_ha if area is not None]
@@ -67,10 +70,3 @@ def threshold_for(
         *(threshold, "about" if len(too_many) else "fewer than", false_alarms, unit),
     )
     return threshold
-
-
-def _opening(job: Job, needs: Needs, tiles: int) -> Iterator[Frame]:
-    """The pictures of a file's first tiles. The scan itself tells why a file gives none."""
-    with suppress(SonarError, OSError):
-        for tile in islice(job.source().tiles(needs), tiles):
-            yield from map(tile.searched, tile.sheets())

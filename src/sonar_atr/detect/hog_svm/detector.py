@@ -55,6 +55,7 @@ class HogSvmDetector(Detector):
     """
 
     method: ClassVar[str] = "hog-svm"
+    has_pyramid: ClassVar[bool] = True
 
     def __init__(
         self,

@@ -58,7 +58,7 @@ class Learner:
             )
         self._steps += 1
         blend = min(max(1 / _AVERAGED_STEPS, 10 / self._steps), 1)  # Early weights are soon stale.
-        targets = max(np.sum(truth[..., PRESENCE] > 0), crops)
+        targets = max(int(np.sum(truth[..., PRESENCE] > 0)), crops)
         rates = np.array([pace, blend, 1 / targets], np.float32)
         self._state, self._gradient = _step(
             self._layers, self._state, self._gradient, self._units, rates
