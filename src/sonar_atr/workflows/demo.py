@@ -19,7 +19,7 @@ from sonar_atr.workflows.simulate import simulate_survey
 _SURVEY = "simulated-survey"
 _SHAPES = ("block", "cone", "cylinder", "torus")
 _FOUND_WITHIN_M = 2.0
-_STEPS = 400  # Under half of what `train` would take, to keep a first look short.
+_STEPS = 800  # Under what `train` would take, to keep a first look short.
 
 
 @dataclass(frozen=True)

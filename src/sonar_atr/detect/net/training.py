@@ -63,6 +63,7 @@ class Training:
         # Headings that the labels lack take longer to learn, and no held-out frame shows them.
         self._lacks_headings = self.augmenter.turned_share > 0.5
         targets = sum(len(frame.targets) for frame in (*lesson.frames, *lesson.held))
+        targets += sum(len(frame.targets) for frame in lesson.remembered)
         budget = _USUAL_STEPS * (targets / _USUAL_TARGETS) ** 0.3 * (1 + self._lacks_headings / 3)
         usual = min(budget, _MOST_STEPS) * lesson.effort / (2 if backbone else 1)
         self.steps = steps or max(round(usual), _LEAST_STEPS)
