@@ -13,7 +13,7 @@ from sonar_atr.core.arrays import Array
 
 _OPSET, _IR_VERSION = 17, 8
 _MOST_KEPT_VALUES = 1 << 20
-"""Memory for smaller inputs is kept between runs: threads that fetch it anew wait on each other."""
+"""Memory for smaller inputs is kept between runs. That of a larger one is given back."""
 
 
 class Graph:

@@ -1,11 +1,13 @@
 """The field's measure of a detector: the share of objects found against false alarms."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sonar_atr.core.arrays import Array
+from sonar_atr.core.errors import UsageError
 from sonar_atr.core.targets import Detection, LabelledFrame
 from sonar_atr.detect.matching import spotted
 
@@ -86,6 +88,15 @@ class FalseAlarmCurve:
         above, below = np.r_[1, self._scores, -1][count : count + 2].tolist()
         rounded = (float(np.floor(above * 10**digits) / 10**digits) for digits in range(3, 9))
         return next((value for value in rounded if below < value <= above), above)
+
+
+def check_operating_point(threshold: float | None, false_alarms: float | None) -> None:
+    if threshold is not None and false_alarms is not None:
+        raise UsageError("give a threshold or a number of false alarms, not both")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"threshold must be from 0 to 1, not {threshold:g}")
+    if false_alarms is not None and not 0 <= false_alarms < math.inf:
+        raise UsageError(f"false alarms must be a number from 0 up, not {false_alarms:g}")
 
 
 def _group_numbers(frames: Sequence[LabelledFrame]) -> list[int]:

@@ -13,11 +13,10 @@ from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import Detection, LabelledFrame
 from sonar_atr.detect.base import Detector
 from sonar_atr.evaluate.detection import area_scores, score_detections
-from sonar_atr.evaluate.false_alarms import FalseAlarmCurve
+from sonar_atr.evaluate.false_alarms import FalseAlarmCurve, check_operating_point
 from sonar_atr.evaluate.folds import grouped_folds
 from sonar_atr.evaluate.mistakes import find_mistakes
 from sonar_atr.workflows.models import new_model
-from sonar_atr.workflows.operating_point import check_operating_point
 
 if TYPE_CHECKING:
     from sonar_atr.report.results_page import Section
@@ -117,7 +116,7 @@ def detector_scores(
     from sonar_atr.report.evaluation_detector import detector_sections
 
     # Small frames give many false alarms a hectare.
-    rates = _PLOTTED_RATES / (np.mean(units) or 1 if units else 1)
+    rates = _PLOTTED_RATES / (np.mean(units or 1) or 1)
     points = curve.at_rates(rates.tolist()) if curve and targets else []
     mistakes = find_mistakes(frames, found, threshold)
     return scores, detector_sections(scores, upright, points, mistakes)

@@ -18,15 +18,6 @@ _SAMPLED_TILES = 120
 _LOWEST = 0.002
 
 
-def check_operating_point(threshold: float | None, false_alarms: float | None) -> None:
-    if threshold is not None and false_alarms is not None:
-        raise UsageError("give a threshold or a number of false alarms, not both")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"threshold must be from 0 to 1, not {threshold:g}")
-    if false_alarms is not None and not 0 <= false_alarms < math.inf:
-        raise UsageError(f"false alarms must be a number from 0 up, not {false_alarms:g}")
-
-
 def threshold_for(
     false_alarms: float, jobs: Sequence[Job], models: Mapping[str, StoredModel]
 ) -> float | None:

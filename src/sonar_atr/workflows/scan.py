@@ -16,6 +16,7 @@ from sonar_atr.core.modelfile import StoredModel
 from sonar_atr.core.outputs import output_folder
 from sonar_atr.core.progress import progress
 from sonar_atr.core.threads import thread_count
+from sonar_atr.evaluate.false_alarms import check_operating_point
 from sonar_atr.formats.folders import unique_stems
 from sonar_atr.report.exports import write_exports
 from sonar_atr.report.page import write_report
@@ -26,7 +27,7 @@ from sonar_atr.survey.store.enrolment import Enrolled, enrol
 from sonar_atr.survey.store.renewal import unfound_contacts
 from sonar_atr.workflows.inputs import Input, find_inputs
 from sonar_atr.workflows.models import as_model, one_or_many
-from sonar_atr.workflows.operating_point import check_operating_point, threshold_for
+from sonar_atr.workflows.operating_point import threshold_for
 from sonar_atr.workflows.recipe import drop_unused_copies, keep_models, model_copy
 from sonar_atr.workflows.scan_folder import VIDEO_FOLDER, own_store
 from sonar_atr.workflows.scan_job import Job, Outcome, Scanner
@@ -147,9 +148,8 @@ def _scan_into(
         if request.false_alarms is not None:
             every = every_job(store, originals, described, request)
             scanner = _scanner(store, described, models, every)
-            if (
-                threshold := threshold_for(request.false_alarms, every, scanner.models)
-            ) is not None:
+            threshold = threshold_for(request.false_alarms, every, scanner.models)
+            if threshold is not None:
                 request = replace(request, given=request.given | {"threshold": threshold})
         plan = planned(store, originals, described, request)
         by_id = {file.file_id: file for _, file in originals}
