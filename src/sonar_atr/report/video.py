@@ -76,7 +76,8 @@ def _mp4(path: PathLike, shape: tuple[int, ...], rate_hz: float) -> Iterator[Add
 
     with written_whole(path) as draft, av.open(f"file:{draft.absolute()}", "w", "mp4") as video:
         stream = video.add_stream("mpeg4", rate, {"qmin": "3", "qmax": "3"})
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
         yield write
         video.mux(stream.encode())
 

@@ -51,8 +51,8 @@ def write_video(path, codec=H264, ticks=STEADY, pictures=None, aspect=None):
     pictures = pictures or [numbered(number) for number in range(len(ticks))]
     with av.open(str(path), "w") as video:
         stream = video.add_stream(codec[0], 25, dict(codec[1]))
-        stream.thread_count = 1
-        stream.height, stream.width = pictures[0].shape
+        stream.codec_context.thread_count = 1
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         for tick, pixels in zip(ticks, pictures, strict=False):
@@ -230,3 +230,20 @@ def test_real_videos_hold_what_opencv_reads(data, name, count):
         assert cv2.absdiff(frame.image, theirs).mean() < 1
     assert np.array_equal(log.frame(25).image, frames[25].image)
     assert (len(frames), log.info()["frames"], log.problems) == (count, count, [])
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = tmp_path / "a.avi"
+    with (
+        av.open(str(write_video(tmp_path / "plain.avi"))) as plain,
+        av.open(str(path), "w") as copy,
+    ):
+        copy.metadata["title"] = "ZZZZZZ"
+        stream = copy.add_stream_from_template(plain.streams.video[0])
+        for packet in filter(lambda packet: packet.size, plain.demux()):
+            packet.stream = stream
+            copy.mux(packet)
+    data = path.read_bytes()
+    assert b"ZZZZZZ" in data
+    path.write_bytes(data.replace(b"ZZZZZZ", "Båt Øy".encode("latin-1")))
+    assert len(list(sonar_atr.open(path))) == len(STEADY)

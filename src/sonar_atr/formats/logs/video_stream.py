@@ -12,6 +12,7 @@ from sonar_atr.formats.images import MAX_PIXELS
 from sonar_atr.formats.logs.framing import Note
 
 if TYPE_CHECKING:
+    from av.rational import AVRational
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
 
@@ -56,13 +57,10 @@ def opened_video(path: Path, container_format: str) -> Iterator["Video"]:
     import av
 
     try:
-        # Not `options`: before version 18, PyAV overruns its copy of those for each stream where
-        # a format names its streams only as it goes, as MPEG and FLV do.
         with av.open(
             f"file:{path.absolute()}",
             format=container_format,
             container_options={"protocol_whitelist": "file"},
-            metadata_errors="replace",
         ) as container:
             covers = av.stream.Disposition.attached_pic
             streams = [one for one in container.streams.video if not one.disposition & covers]
@@ -82,8 +80,8 @@ class Video:
 
     def __init__(self, container: "InputContainer", stream: "VideoStream") -> None:
         self.container, self.stream = container, stream
-        self.tick_s = Fraction(stream.time_base or 1)
-        self.rate_hz = Fraction(stream.guessed_rate or stream.average_rate or _USUAL_RATE_HZ)
+        self.tick_s = _fraction(stream.time_base or 1)
+        self.rate_hz = _fraction(stream.guessed_rate or stream.average_rate or _USUAL_RATE_HZ)
         self.step_ticks = max(round(1 / (self.rate_hz * self.tick_s)), 1)
         # An AVI file times its packets, which need not be in the order in which they are shown.
         self.times_packets = container.format.name == "avi" and stream.codec_context.has_b_frames
@@ -184,3 +182,7 @@ class Video:
 
 def place_of(packet: Packet, count: int) -> PacketIndex:
     return PacketIndex(count, packet.pos, packet.pts, packet.is_keyframe)
+
+
+def _fraction(ratio: "AVRational | int") -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
