@@ -7,6 +7,7 @@ import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import permutations
 from multiprocessing import get_context
 
 import numpy as np
@@ -120,21 +121,32 @@ def others():
     table({"ResNet-18": ResNet, "src": SrcClassifier, "sift-svm": SiftSvmClassifier})
 
 
+def rejections(ours, others):
+    """From familiarities: AUROC; the shares of each called unknown; and of others at 5% of ours."""
+    at_five = np.mean(others < np.quantile(ours, 0.05))
+    return [auroc(ours, others), np.mean(ours < 0.5), np.mean(others < 0.5), at_five]
+
+
 def unknown():
-    """In fold k the classes whose sorted index i has (i - k) mod 5 < 2 are not trained."""
-    print("| set | AUROC | known chips rejected | unknown chips rejected |")
+    """Untaught classes, and chips of another set.
+
+    In fold k the classes whose sorted index i has (i - k) mod 5 < 2 are not trained.
+    """
+    print("| model | unknown chips | AUROC | known rejected | unknown rejected | at exactly 5% |")
     for name in ("tank-chips", "turntable-chips"):
         (chips, labels), (tests, truth) = split(name, TRAINING[name]), split(name, "test")
         rows = []
         for fold in range(5):
             known = [c for i, c in enumerate(np.unique(labels)) if (i - fold) % 5 >= 2]
             kept, is_known = np.isin(labels, known), np.isin(truth, known)
-            scores = (
-                PoseSrcClassifier().fit(np.array(chips)[kept], labels[kept]).score_samples(tests)
-            )
-            ours, others = scores[is_known], scores[~is_known]
-            rows.append([auroc(ours, others), np.mean(ours < 0.5), np.mean(others < 0.5)])
-        print(f"| {name} |", " | ".join(f"{value:.3f}" for value in np.mean(rows, axis=0)), "|")
+            model = PoseSrcClassifier().fit(np.array(chips)[kept], labels[kept])
+            scores = model.score_samples(tests)
+            rows.append(rejections(scores[is_known], scores[~is_known]))
+        print(f"| {name} | untaught |", " | ".join(f"{x:.3f}" for x in np.mean(rows, axis=0)), "|")
+    for name, other in permutations(("tank-chips", "wreck-chips")):
+        model = PoseSrcClassifier().fit(*split(name, TRAINING[name]))
+        row = rejections(*(model.score_samples(split(each, "test")[0]) for each in (name, other)))
+        print(f"| {name} | {other} |", " | ".join(f"{x:.3f}" for x in row), "|")
 
 
 def speed():

@@ -1,7 +1,8 @@
-"""The review page's two targets, both on simulation.
+"""The review page's speed, and what a review teaches.
 
 python benchmarks/review.py speed            10,000 contacts in Chromium, which must be on PATH
 python benchmarks/review.py teach [METHOD]   false contacts before and after 30 decisions
+python benchmarks/review.py mines [METHOD]   the same on real pictures
 """
 
 import shutil
@@ -12,11 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import timed
+from harness import DATA, timed
 from pyproj import Geod
+from survey import as_detection
 
 import sonar_atr
 from sonar_atr import simulate
+from sonar_atr.detect.matching import spotted
+from sonar_atr.formats.labels import read_labels, read_sources
 from sonar_atr.survey.scan_file import scan_file
 from sonar_atr.survey.store import Store, recording
 from sonar_atr.survey.store.content import Content
@@ -89,6 +93,53 @@ def teach(method=None, seeds=range(8)):
             runs.append(teach_once(Path(folder), seed, method))
         show(seed, runs[-1])
     show("all", sum(runs))
+
+
+def hits_among(contacts, pictures):
+    """Whether each contact, by its id, finds an object of its picture."""
+    hits = {}
+    for file, frame in pictures.items():
+        own = [contact for contact in contacts if Path(contact.file).name == file.name]
+        own.sort(key=lambda contact: -contact.score)
+        outcomes = spotted(frame, list(map(as_detection, own)), frame.load().image.shape)
+        hits |= {contact.id: is_hit for contact, (_, is_hit) in zip(own, outcomes, strict=True)}
+    return hits
+
+
+def teach_on_pictures(folder, reviewed, unseen, method):
+    """(recalls, 2): false contacts in the unseen pictures, before and after."""
+    queue = sonar_atr.scan(list(reviewed), out=folder, workers=1)
+    hits = hits_among(queue, reviewed)
+    with Store(folder) as store:
+        for contact in queue[:DECISIONS]:
+            store.review(contact.id, status="confirmed" if hits[contact.id] else "rejected")
+    curves = []
+    for models in ([], [sonar_atr.train(folder, method)]):
+        contacts = sonar_atr.scan(list(unseen), models, workers=1)
+        hits = hits_among(contacts, unseen)
+        is_hit = np.array([hits[contact.id] for contact in contacts])
+        curves.append(np.cumsum(~is_hit)[is_hit])
+    ranks = [int(np.ceil(recall * len(curves[0]))) - 1 for recall in RECALLS]
+    return np.array([[c[rank] if rank < len(c) else np.inf for c in curves] for rank in ranks])
+
+
+def mines(method=None, labels=DATA / "mines" / "test.json", seeds=range(3)):
+    """The pictures' groups are halved at random, and each half is reviewed for the other."""
+    pictures = list(
+        zip((entry.file for entry in read_sources(labels)), read_labels(labels), strict=True)
+    )
+    groups, runs = sorted({frame.group for _, frame in pictures}), []
+    print(f"False contacts before and after, at {RECALLS} of the objects that were found untaught.")
+    for seed in seeds:
+        some = set(np.random.default_rng(seed).permutation(groups)[::2])
+        halves = [
+            {f: one for f, one in pictures if (one.group in some) == b} for b in (True, False)
+        ]
+        for reviewed, unseen in (halves, halves[::-1]):
+            with tempfile.TemporaryDirectory() as folder:
+                runs.append(teach_on_pictures(Path(folder), reviewed, unseen, method))
+            print(f"seed {seed}:", runs[-1].tolist(), flush=True)
+    print("all:", sum(runs).tolist())
 
 
 def crowded_scan(folder, files=20, each=500):
@@ -172,7 +223,6 @@ def speed(pause_ms=500):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] != ["teach"]:
-        speed()
-    if sys.argv[1:2] != ["speed"]:
-        teach(*sys.argv[2:])
+    parts = {"speed": speed, "teach": teach, "mines": mines}
+    for name in sys.argv[1:2] or parts:
+        parts[name](*sys.argv[2:])

@@ -2,13 +2,15 @@
 
 python benchmarks/survey.py [--seeds FIRST COUNT]
 
-The finder's settings were chosen on seeds under 100, on the two real logs, on `wrecks` train,
-`tank` few and the `jequitaia` clips. The default seeds and the test splits played no part.
+The finder's settings were chosen on seeds under 100, on the real logs and clips, on `wrecks` train,
+`tank` few and `jequitaia` early, and on years of `mines` train that a starter was trained without.
+The default seeds and the test splits played no part.
 """
 
 import argparse
 import json
 import tempfile
+import time
 from collections import defaultdict
 
 import numpy as np
@@ -17,11 +19,16 @@ from pyproj import Geod
 
 from sonar_atr import simulate
 from sonar_atr.core.boxes import OrientedBox, upright_box
-from sonar_atr.formats.labels import read_sources
+from sonar_atr.core.targets import Detection
+from sonar_atr.detect.anomaly import AnomalyDetector
+from sonar_atr.evaluate.false_alarms import FalseAlarmCurve
+from sonar_atr.formats.labels import read_labels, read_sources
 from sonar_atr.report.measures import height_text
 from sonar_atr.survey.scan_file import scan_file
+from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.store.merge import group_sightings, merged
 
+CLIPS = ("didson-lamprey2.avi", "waterfall-clip.mp4")
 MATCH_M = 2.0
 """A contact further than this from every object is false, and so is a second one of an object."""
 
@@ -67,6 +74,43 @@ def pictures(name, labels):
         f"and fits it (over 0.5) in {fits:.0%}; some contact is on one in {among:.0%}; "
         f"{count:.1f} contacts a picture"
     )
+
+
+def as_detection(contact):
+    """A contact of a picture, as a detector would have given it."""
+    box, bbox = upright(contact.corners_px), upright_box(contact.corners_px)
+    return Detection(label=contact.label, score=contact.score, box=box, bbox=bbox)
+
+
+def mines():
+    """Small objects in real waterfalls, counted as in mine hunting."""
+    labels = DATA / "mines" / "test.json"
+    if not labels.exists():
+        return
+    frames, settings = read_labels(labels), ScanSettings(threshold=0.05)
+    scans = (scan_file(entry.file, settings=settings) for entry in read_sources(labels))
+    found = [list(map(as_detection, scan.sightings)) for scan in scans]
+    loaded, finder = [frame.load() for frame in frames], AnomalyDetector()
+    curve = FalseAlarmCurve(frames, found, [frame.image.shape for frame in loaded])
+    own, rates = curve.at_threshold(finder.threshold_), (0.25, 1, 4)
+    large = [frame for frame in loaded if frame.image.shape == (1024, 1024)]
+    start_s, start_cpu_s = time.perf_counter(), time.process_time()
+    for frame in large:
+        finder.detect(frame)
+    seconds, cpu_seconds = time.perf_counter() - start_s, time.process_time() - start_cpu_s
+    print(
+        f"mines, {len(frames)} pictures: found at {rates} false alarms a picture: "
+        + ", ".join(f"{point.found:.0%}" for point in curve.at_rates(rates))
+        + f"; {own.found:.0%} at its threshold, with {own.false_alarms:.1f}; a 1024 px picture "
+        f"takes {seconds / len(large):.3f} s ({cpu_seconds / len(large):.3f} s of processor time)"
+    )
+
+
+def unlabelled():
+    """Real files with no labels, on which there is little or nothing to find."""
+    for name in ("000_1236.xtf", "R01765.tif", "humminbird-pingmapper.tif", *CLIPS):
+        if (DATA / "logs" / name).exists():
+            print(f"{name}: {len(scan_file(DATA / 'logs' / name).sightings)} contacts")
 
 
 def upright(points):
@@ -146,7 +190,7 @@ def simulations(first, count):
     for seabed in ("sand", "ripples"):
         simulated(seabed, range(first, first + count), lines=1)
         simulated(seabed, range(first + count, first + count + count // 4), lines=3)
-    for seabed in ("mud", "rock"):
+    for seabed in ("mud", "rock", "weed", "boulders"):
         simulated(seabed, range(first, first + count // 4), lines=1)
     for out_m in ((4, 10), (48, 58)):
         heights(out_m, range(first, first + count // 4))
@@ -157,6 +201,8 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", nargs=2, type=int, default=(100, 24), metavar=("FIRST", "COUNT"))
     first, count = parser.parse_args().seeds
     scotsman()
+    unlabelled()
+    mines()
     pictures("wrecks", "wrecks/test.json")
     pictures("tank", "tank/test.json")
     pictures("jequitaia", "jequitaia/late.json")

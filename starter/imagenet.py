@@ -4,7 +4,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-from sonar_atr.detect.net.layers import TRUNK
+from sonar_atr.features.starter.layers import TRUNK
 
 NAME = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _PARTS = {"before": "dw_start", "wide": "pw_exp", "within": "dw_mid", "out": "pw_proj"}

@@ -11,57 +11,21 @@ import argparse
 import math
 
 import numpy as np
-import scenes
 from imagenet import trunk_weights
+from mixture import Mixture
 from objects import KINDS
+from real import sides_of
 
-from sonar_atr.detect.net import NetDetector
-from sonar_atr.detect.net.augment import Augmenter
 from sonar_atr.detect.net.boxes import CLASSES, PRESENCE
-from sonar_atr.detect.net.inference import Network
 from sonar_atr.detect.net.inputs import Batches
-from sonar_atr.detect.net.layers import design
 from sonar_atr.detect.net.learning import Learner, units_of
-from sonar_atr.detect.net.start import STARTER_FILE, with_classes
-from sonar_atr.detect.net.training_frames import load_frames, working_scales
+from sonar_atr.features.starter.layers import design
+from sonar_atr.features.starter.network import Network
+from sonar_atr.features.starter.weights import STARTER_FILE
 from sonar_atr.formats.labels import read_labels
 
-SIDE_PX = 160
-PICTURES = {"small": 1200, "wrecks": 1000, "fans": 700}
-SHARES = {"small": 0.2, "wrecks": 0.23, "fans": 0.2, "real": 0.23, "pasted": 0.14}
-"""The share of crops from each source. In the last, simulated objects lie on real seabed."""
-
-
-class Reader(NetDetector):
-    """Keeps the frames as a detector would be trained on them."""
-
-    def _seen_beforehand(self):
-        return set()
-
-    def _fit(self, frames, fresh):
-        self.frames = frames
-
-
-class Mixture:
-    """Draws crops from all the sources."""
-
-    side = SIDE_PX
-
-    def __init__(self, real, rng):
-        def loaded(frames, scales):
-            # One at a time, as all of them pass what a laptop's training may hold.
-            return [one for frame in frames for one in load_frames([frame], scales, rng)[0]]
-
-        self._rng, self._sources = rng, {}
-        for sort, count in PICTURES.items():
-            frames = [scenes.labelled(sort, seed) for seed in range(count)]
-            self._sources[sort] = Augmenter(loaded(frames, [1.0]), SIDE_PX, rng)
-        sides = loaded(real, working_scales([t for frame in real for t in frame.targets]))
-        self._sources["real"] = Augmenter(sides, SIDE_PX, rng)
-        self._sources["pasted"] = Augmenter(sides, SIDE_PX, rng, self._sources["small"])
-
-    def crop(self):
-        return self._sources[self._rng.choice(list(SHARES), p=list(SHARES.values()))].crop()
+STEPS = 30_000
+_REAL_BOXES = 0.03  # They are loose, and would teach loose boxes on all that looks real.
 
 
 def first_network(classes, inputs, rng):
@@ -81,24 +45,31 @@ def first_network(classes, inputs, rng):
     return Network(layers, weights)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labels", help="the label file of the real training pictures")
-    parser.add_argument("--steps", type=int, default=10_000)
-    parser.add_argument("--out", default=STARTER_FILE)
-    options, rng = parser.parse_args(), np.random.default_rng(0)
-    reader = Reader().fit(read_labels(options.labels))
-    mixture, classes = Mixture(reader.frames, rng), [*KINDS, *reader.classes_]
+def train(pictures, steps, out):
+    """Train on the simulator and on labelled waterfall pictures, and write the weights."""
+    rng, classes = np.random.default_rng(0), [*KINDS, "real"]
+    sides, seen = sides_of(pictures)
+    mixture = Mixture(sides, rng, size=min(steps / STEPS, 1) ** 0.6)
     batches = Batches(classes, {"pixels"}, None, rng)
     inputs, _ = batches.draw(mixture)
     learner = Learner(first_network(classes, inputs, rng), inputs)
-    for step in range(1, options.steps + 1):
-        learner.step(*batches.draw(mixture), min(step / 50, 1, 1.6 * (1.03 - step / options.steps)))
-        if step % 500 == 0:
-            print(f"step {step} of {options.steps}", flush=True)
-    weights = with_classes(learner.network(), classes, []).weights
-    halves = {name: array.astype(np.float16) for name, array in weights.items()}
-    np.savez_compressed(options.out, seen=np.array(sorted(reader.seen_), np.uint64), **halves)
+    for step in range(1, steps + 1):
+        inputs, truth = batches.draw(mixture)
+        truth[truth[..., -1] * truth[..., PRESENCE] > 0, PRESENCE] = _REAL_BOXES
+        learner.step(inputs, truth, min(step / 50, 1, 1.4 * (1.01 - step / steps)))
+        if step % 1000 == 0:
+            print(f"step {step} of {steps}", flush=True)
+    halves = {name: array.astype(np.float16) for name, array in learner.network().weights.items()}
+    np.savez_compressed(out, seen=np.array(sorted(seen), np.uint64), classes=classes, **halves)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", help="the label file of the real training pictures")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--out", default=STARTER_FILE)
+    options = parser.parse_args()
+    train(read_labels(options.labels), options.steps, options.out)
 
 
 if __name__ == "__main__":

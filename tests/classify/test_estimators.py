@@ -31,7 +31,8 @@ def test_answers_agree_with_each_other_and_beat_chance(method, trained, unseen):
     assert np.mean(best == labels) > 0.4
     assert [v.best_class for v in verdicts] == list(best)
     assert [v.label for v in verdicts] == list(model.predict(chips))
-    np.testing.assert_allclose([v.score for v in verdicts], probabilities.max(axis=1))
+    known = np.where(model.predict(chips) == "unknown", model.score_samples(chips), 1)
+    np.testing.assert_allclose([v.score for v in verdicts], known * probabilities.max(axis=1))
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 
 

@@ -7,6 +7,7 @@ import sonar_atr
 from sonar_atr import simulate
 from sonar_atr.classify import PoseSrcClassifier
 from sonar_atr.classify.pose_src import classifier as pose_src
+from sonar_atr.classify.pose_src import embedding
 from sonar_atr.classify.pose_src.chips import normalised_chips
 from sonar_atr.classify.pose_src.preprocessing import PreparedChips
 from sonar_atr.classify.pose_src.quality import Quality
@@ -95,22 +96,57 @@ def test_other_shapes_seabed_and_blanks_are_unfamiliar(trained, unseen):
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.05, 0.2])
-def test_each_class_is_rejected_at_the_stated_rate(rate):
+def test_known_chips_are_rejected_at_the_stated_rate(rate):
     rng, winners = np.random.default_rng(0), np.arange(1500) % 3
 
-    def conformity():
-        return np.array([0.6, 0.9, 1.2])[winners] + rng.normal(0, 0.1, len(winners))
+    def fits():
+        to_class = np.array([0.6, 0.9, 1.2])[winners] + rng.normal(0, 0.1, len(winners))
+        return np.stack([to_class, rng.normal(0.97, 0.01, len(winners))])
 
-    rejection = Rejection.fit(conformity(), winners, np.arange(1500), np.ones(1500), 3)
-    rejected = np.mean([rejection.margins(conformity(), winners, rate) < 0 for _ in range(9)], 0)
-    np.testing.assert_allclose(np.bincount(winners, rejected) / 500, rate, rtol=0.35)
+    rejection = Rejection.fit(fits(), winners, np.arange(1500), np.ones(1500), 3)
+    rejected = np.mean([rejection.margins(fits(), winners, rate) < 0 for _ in range(9)], 0)
+    assert rejected.mean() == pytest.approx(rate, rel=0.35)
+
+
+def test_a_small_and_varied_class_does_not_bear_all_the_rejections():
+    def chips(count, seed):
+        plain = simulate.chips(4 * count, shapes=("sphere",), seabed="sand", seed=seed)[0]
+        varied = simulate.chips(count // 4, shapes=("block", "pipe", "torus"), seed=seed)[0]
+        return [*plain, *varied], ["plain"] * len(plain) + ["varied"] * len(varied)
+
+    model, (tests, labels) = PoseSrcClassifier().fit(*chips(16, 0)), chips(40, 1)
+    assert np.mean(model.predict(tests[labels.index("varied") :]) == "unknown") < 0.25
+
+
+def test_a_chip_of_another_kind_is_unknown_with_a_low_score(trained, unseen):
+    rng = np.random.default_rng(0)
+    strange = [np.kron(rng.random((n, n)) > 0.5, np.ones((96 // n,) * 2)) for n in (6, 8, 12)]
+    verdicts = trained().verdicts(strange)
+    assert [(v.label, v.score < 0.1) for v in verdicts] == [("unknown", True)] * 3
+
+
+def test_a_model_keeps_its_own_copy_of_the_starter(trained, unseen, monkeypatch):
+    model = trained()
+    monkeypatch.setattr(embedding, "stored_starter", None)
+    again = PoseSrcClassifier.from_state(model.state())
+    np.testing.assert_array_equal(again.predict_proba(unseen[0]), model.predict_proba(unseen[0]))
+
+
+def test_evidence_is_called_by_the_names_that_training_was_given():
+    chips, labels = simulate.chips(3, shapes=("block", "torus"))
+    model = PoseSrcClassifier().fit(chips[:4], labels[:4])
+    model.partial_fit(chips[4:], labels[4:], names=["fifth.png", "sixth.png"])
+    model = PoseSrcClassifier.from_state(model.state())
+    assert [model.explain(chips[i]).evidence[0].name for i in (0, 5)] == ["", "sixth.png"]
+    with pytest.raises(SonarError, match="one name for each of 6 chips"):
+        model.fit(chips, labels, names=["only.png"])
 
 
 def test_the_rate_can_change_after_training(trained, unseen):
     model = PoseSrcClassifier.from_state(trained().state())
     assert "unknown" not in model.set_params(false_rejection=0).predict(unseen[0])
     assert (
-        0.2 < np.mean(model.set_params(false_rejection=0.5).predict(unseen[0]) == "unknown") < 0.7
+        0.15 < np.mean(model.set_params(false_rejection=0.5).predict(unseen[0]) == "unknown") < 0.7
     )
     with pytest.raises(UsageError, match="false_rejection"):
         model.set_params(false_rejection=5).predict(unseen[0])

@@ -12,12 +12,14 @@ from sonar_atr.core.boxes import OrientedBox, upright_box
 from sonar_atr.core.targets import Detection, LabelledFrame, Target
 from sonar_atr.detect.matching import match
 from sonar_atr.detect.net import boxes as net_boxes
+from sonar_atr.detect.net.boxes import boxes_of, transpose, truth_row
 from sonar_atr.detect.net.calibration import PlattScaling, best_f1, held_out
-from sonar_atr.detect.net.channels import BINS, LEVEL, channels, levelled
+from sonar_atr.detect.net.channels import BINS, channels
 from sonar_atr.detect.net.convolution import maps_of
-from sonar_atr.detect.net.layers import Layer
 from sonar_atr.detect.net.loss import loss
 from sonar_atr.detect.net.start import starter, with_classes
+from sonar_atr.features.starter.layers import Layer
+from sonar_atr.features.starter.pixels import LEVEL, levelled
 
 
 def target(box, label="a", **options):
@@ -152,3 +154,14 @@ def test_a_group_that_the_network_has_seen_is_never_held_out():
     frames = [frame("a", str(i // 3)) for i in range(60)]
     fresh = [i < 6 or i % 3 > 0 for i in range(60)]
     assert held_out(frames, fresh, np.random.default_rng(0)) == frames[:6]
+
+
+@given(st.floats(0, 179), st.floats(10, 90), st.floats(10, 90))
+def test_votes_on_a_transposed_frame_come_back_to_the_same_box(angle_deg, x, y):
+    box = OrientedBox(x, y, 30, 10, angle_deg)
+    swapped = OrientedBox.around(box.corners[:, ::-1])
+    vote = truth_row(Target(label="a", box=swapped, bbox=upright_box(swapped.corners)), ["a"])
+    transpose(vote[None])
+    back, bbox = boxes_of(vote, False)
+    assert back.iou(box) > 0.99
+    assert bbox == pytest.approx(upright_box(box.corners), abs=0.01)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sonar_atr.simulate.echoes import DIFFUSE, Scene, echoes
 from sonar_atr.simulate.seabed import Seabed, random_seabed
 from sonar_atr.simulate.shapes import SHAPES, Body, sized_body
+from sonar_atr.simulate.views import SwathView
 
 STEP_M = 0.02
 SLANT_M = (np.arange(4000) + 0.5) * STEP_M
@@ -104,3 +105,23 @@ def test_opposite_passes_see_the_same_seabed():
         for east_m, azimuth in ((0, 90), (60, 270))
     )
     assert np.corrcoef(there.mean(axis=1), back.mean(axis=1))[0, 1] > 0.9
+
+
+def test_a_swath_in_slant_range_has_a_water_column_and_shows_a_block_at_its_slant_range():
+    view = SwathView((64, 200), 0.1, 6, 1, 0, in_slant_range=True)
+    block = Body("block", 8.5, 3.2, 2, 1, 0.5)
+    picture = view.picture(Scene(Seabed(), (block,)), np.random.default_rng(0))
+    assert picture[:, :45].mean() < picture[:, 60:].mean() / 3
+    near_face_px = (np.hypot(8, 5.75) - 1) / 0.1
+    assert picture[25:40].mean(axis=0).argmax() == pytest.approx(near_face_px, abs=3)
+    assert view.project(np.array([[8, 3.2, 0.25]]))[0] == pytest.approx((near_face_px, 32))
+
+
+@pytest.mark.parametrize("kind", ["holes", "boulders", "weed", "reef"])
+def test_clutter_casts_shadows_that_sand_does_not(kind):
+    def shaded(name):
+        scene = Scene(random_seabed(name, np.random.default_rng(0)))
+        north_m = np.arange(400) / 4
+        return np.mean(echoes(scene, 0, north_m, 6, 90, start_m=20, step_m=0.1, samples=300) == 0)
+
+    assert shaded(kind) > 0.01 > 10 * shaded("sand")

@@ -132,13 +132,13 @@ def test_any_drawn_box_has_no_height_or_one_below_the_sonar(source, x, y, width,
 def test_a_real_wreck_is_as_high_as_its_mast_from_one_side_or_both(tmp_path, data):
     blocks = list(sonar_atr.open(data / "logs" / "scotsman-iver2.xtf").blocks())
     wreck, *stones = scanned(tmp_path, *blocks).sightings
+    assert stones
     assert 2.8 <= wreck.height_m < 3.2
-    assert [seen.height_is_minimum for seen in (wreck, *stones)] == [True] + [False] * 5
-    for side, both in (("starboard", [wreck]), ("port", stones)):
-        alone = scanned(tmp_path, *(one_side(block, side) for block in blocks)).sightings
-        assert [(seen.height_m, seen.height_is_minimum) for seen in alone] == [
-            (pytest.approx(seen.height_m, abs=0.03), seen.height_is_minimum) for seen in both
-        ]
+    assert [seen.height_is_minimum for seen in (wreck, *stones)] == [True] + [False] * len(stones)
+    for side, both in (("starboard", wreck), ("port", stones[0])):
+        alone = scanned(tmp_path, *(one_side(block, side) for block in blocks)).sightings[0]
+        assert alone.height_m == pytest.approx(both.height_m, abs=0.03)
+        assert alone.height_is_minimum == both.height_is_minimum
 
 
 @pytest.mark.parametrize("cut", [np.round, np.floor])

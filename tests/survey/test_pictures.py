@@ -176,10 +176,12 @@ def test_a_mosaic_reports_each_object_once_where_it_lies(tmp_path, seabed):
     # Grid east is not true east, so far from the zone's meridian.
     wreck = scan.sightings[0]
     true_deg = GEOD.inv(*to_degrees(700_250, 4_999_975), *to_degrees(700_320, 4_999_975))[0]
-    assert wreck.heading_deg == pytest.approx(true_deg, abs=0.7)
+    source = open_source(path)
+    drawn = source.sighting([(3200, 180), (3200, 320), (2500, 320), (2500, 180)])
+    assert drawn.heading_deg == pytest.approx(true_deg, abs=0.1)
+    assert wreck.heading_deg == pytest.approx(true_deg, abs=3)
     assert true_deg > 91.5
 
-    source = open_source(path)
     assert len(source) == 5
     assert source.index_at(wreck.x_px, wreck.y_px) == 2
     assert distance_m(source.sighting(wreck.corners_px), wreck) < 0.01

@@ -74,7 +74,7 @@ def test_memory_and_overviews_do_not_grow_with_the_line(tmp_path, monkeypatch):
         assert sum(len(route.track) for route in scan.routes) <= 100
         return most
 
-    assert peak(40) < 1.2 * peak(13)
+    assert peak(24) < 1.15 * peak(12)
 
 
 def test_a_line_repeated_with_its_clock_and_positions(tmp_path):

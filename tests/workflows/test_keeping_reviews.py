@@ -149,7 +149,7 @@ def test_correcting_a_layback_leaves_one_contact_an_object(two_lines, logs, out)
     assert all(f"note {contact.id}." in "".join(c.note for c in after) for contact in wrong)
     assert {c.status for c in after if c.sightings == 2} == {"confirmed"}
     with Store(out) as store:
-        chips, _ = Examples(store).chips()
+        chips, *_ = Examples(store).chips()
     assert len({chip.tobytes() for chip in chips}) == len(chips) == len(wrong)
     again = sonar_atr.scan(logs, out=out, layback_m=8)
     assert [(c.id, c.status) for c in again] == [(c.id, c.status) for c in before]

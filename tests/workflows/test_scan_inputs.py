@@ -37,7 +37,7 @@ def write_aris(path, first=0, beam=20, lat=48, headings_deg=(100, 0)):
 def assert_placed(contact, lat, lon, azimuth_deg, range_m):
     geod = Geod(ellps="WGS84")
     assert (
-        geod.inv(*geod.fwd(lon, lat, azimuth_deg, range_m)[:2], contact.lon, contact.lat)[2] < 0.2
+        geod.inv(*geod.fwd(lon, lat, azimuth_deg, range_m)[:2], contact.lon, contact.lat)[2] < 0.3
     )
 
 

@@ -6,14 +6,15 @@ The protocol is met by duck typing, since importing scikit-learn takes longer th
 import os
 import sys
 from abc import abstractmethod
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sonar_atr.classify.explanation import Evidence, Explanation, ranked
-from sonar_atr.classify.inputs import Chips, as_chips, labelled_chips
+from sonar_atr.classify.inputs import Chips, as_chips, labelled_chips, names_of
 from sonar_atr.classify.verdict import Verdict
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.errors import UsageError
@@ -65,10 +66,14 @@ class Classifier(StoredModel):
     def _restore(self, arrays: dict[str, Array]) -> None:
         """The inverse of `_arrays`."""
 
-    def fit(self, chips: Chips, labels: ArrayLike) -> Self:
-        """Learn from chips and their labels, which are all text or all numbers."""
-        images, names = labelled_chips(chips, labels)
-        classes, class_ids = np.unique(names, return_inverse=True)
+    def fit(self, chips: Chips, labels: ArrayLike, *, names: Sequence[str] | None = None) -> Self:
+        """Learn from chips and their labels, which are all text or all numbers.
+
+        Explanations call the chips by their `names`.
+        """
+        images, given = labelled_chips(chips, labels)
+        classes, class_ids = np.unique(given, return_inverse=True)
+        self.chip_names_: list[str] = names_of(images, names)
         self.classes_: Array = classes
         self.lengths_ = ClassLengths()
         try:
@@ -130,16 +135,19 @@ class Classifier(StoredModel):
     def state(self) -> ModelState:
         self._require_fitted()
         plain = {name: _plain(getattr(self, name)) for name in self.stored_settings}
-        return ModelState(
-            {"classes": self.classes_.tolist(), "lengths_m": self.lengths_.spans, **plain},
-            self._arrays(),
-        )
+        learned = {
+            "classes": self.classes_.tolist(),
+            "lengths_m": self.lengths_.spans,
+            "chip_names": self.chip_names_,
+        }
+        return ModelState(learned | plain, self._arrays())
 
     @classmethod
     def from_state(cls, state: ModelState) -> Self:
         model = cls(**{name: state.settings[name] for name in cls.stored_settings})
         model.classes_ = np.array(state.settings["classes"])
         model.lengths_ = ClassLengths(state.settings["lengths_m"])
+        model.chip_names_ = state.settings["chip_names"]
         model._restore(state.arrays)
         return model
 
@@ -196,6 +204,8 @@ class Classifier(StoredModel):
         (verdict,), classes = self._verdicts(assessment), tuple(map(str, self.classes_))
         probabilities = np.exp(log_softmax(assessment.logits[0]))
         order = [classes[k] for k in ranked(probabilities, cue_scores)]
+        names = dict(enumerate(self.chip_names_))
+        evidence = [replace(one, name=names.get(one.index, "")) for one in evidence]
         evidence = sorted(evidence, key=lambda one: order.index(one.label))
         if not assessment.rejected[0]:
             rejection = "like the examples to reject" if verdict.label == UNKNOWN else ""
@@ -223,6 +233,7 @@ class Classifier(StoredModel):
     def _verdicts(self, found: Assessment) -> list[Verdict]:
         best, rejected = self._decide(found)
         probabilities = np.exp(log_softmax(found.logits))
+        probabilities[found.rejected] *= found.familiarity[found.rejected, None]
         return [
             Verdict(
                 UNKNOWN if rejected[i] else str(self.classes_[k]),

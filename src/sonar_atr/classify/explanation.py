@@ -10,12 +10,16 @@ from sonar_atr.core.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A training chip, turned as it was matched, and its share of the sparse code."""
+    """A training chip, turned as it was matched, and its share of the sparse code.
+
+    `name` is its file or its contact, where training was told that.
+    """
 
     index: int
     label: str
     share: float
     image: Array
+    name: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,6 +59,16 @@ def balanced_sample(class_ids: Array, most: int, seed: int) -> Array:
     return np.sort(np.argsort(ranks, kind="stable")[:most])
 
 
+def balanced_weights(class_ids: Array, given: Array) -> Array:
+    """Weights under which classes count equally, and which add up to the chips that they are worth.
+
+    Two chips that stand for a whole class are still only two chips' worth of evidence.
+    """
+    balanced = given / np.bincount(class_ids, given)[class_ids]
+    effective_count = min(given.sum(), balanced.sum() ** 2 / (balanced @ balanced))
+    return np.asarray(balanced * effective_count / balanced.sum())
+
+
 def _links(chips: list[Array]) -> Iterator[tuple[float, int, int]]:
     """Pairs that are alike, by the best correlation of their detail over small shifts."""
     small = [resized(chip, _SIDE + 2 * _SLACK) for chip in chips]

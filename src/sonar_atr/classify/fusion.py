@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonar_atr.classify.base import log_softmax
+from sonar_atr.classify.folds import balanced_weights
 from sonar_atr.core.arrays import Array
 
 _PRIOR_LAPSE = 0.05
@@ -41,10 +42,7 @@ class Fusion:
         if not len(class_ids) or scores.shape[1] < 2:
             return self
         given = np.ones(len(class_ids)) if sample_weights is None else sample_weights
-        balanced = given / np.bincount(class_ids, given)[class_ids]
-        # Two chips that stand for a whole class are still only two chips' worth of evidence.
-        effective_count = min(given.sum(), balanced.sum() ** 2 / (balanced @ balanced))
-        balanced = balanced * effective_count / balanced.sum()
+        balanced = balanced_weights(class_ids, given)
 
         def loss(steps: Array) -> float:
             log_probabilities = self._moved(steps).log_probabilities(scores)

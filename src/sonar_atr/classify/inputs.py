@@ -1,6 +1,6 @@
 """The chips and labels that a caller gives a classifier, checked and brought to one form."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,3 +43,10 @@ def labelled_chips(chips: Chips, labels: ArrayLike) -> tuple[list[Array], Array]
     if is_mixed or names.ndim > 1 or names.dtype.kind not in "Ubiuf" or (names != names).any():
         raise SonarError("labels must be all text or all numbers, with none missing")
     return images, names.astype(int) if names.dtype.kind in "bu" else names
+
+
+def names_of(chips: Sequence[Array], names: Sequence[str] | None) -> list[str]:
+    """What explanations are to call each chip; nothing if no `names` are given."""
+    if names is not None and len(names) != len(chips):
+        raise SonarError(f"there must be one name for each of {len(chips)} chips, not {len(names)}")
+    return [str(name) for name in (() if names is None else names)]

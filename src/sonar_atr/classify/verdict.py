@@ -7,7 +7,8 @@ from dataclasses import dataclass
 class Verdict:
     """`label` is `best_class`, or "unknown" if the chip was rejected.
 
-    `score` is the probability of `best_class`, given that the chip shows a trained class.
+    `score` is the probability of `best_class`, given that the chip shows a trained class. For a
+    chip that is rejected as unfamiliar, it is that times its familiarity.
     """
 
     label: str

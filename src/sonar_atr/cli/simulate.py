@@ -10,7 +10,13 @@ Count = Annotated[int, Option("--count", "-n", min=1, max=100_000, help="How man
 Shapes = Annotated[
     str, Option(help="Any of block, cone, cylinder, sphere, pipe, torus, hull, with commas.")
 ]
-Seabed = Annotated[str, Option(help="Any of sand, ripples, mud, rock, with commas.")]
+Seabed = Annotated[
+    str,
+    Option(
+        help="Any of sand, ripples, mud, rock, gravel, holes, boulders, weed, reef, banks and "
+        "trawled, with commas."
+    ),
+]
 Headings = Annotated[
     tuple[float, float],
     Option(metavar="FROM TO", min=-360, max=720, help="Degrees clockwise from image-up."),

@@ -24,6 +24,12 @@ def angle_of(x: float, y: float) -> float:
     return (math.degrees(math.atan2(x, -y)) + 360) % 360
 
 
+def axes(angle_deg: float) -> Array:
+    """The 2x2 turn that takes image-up to `angle_deg`."""
+    cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
+    return np.array([[cos, -sin], [sin, cos]])
+
+
 def upright_box(points: ArrayLike) -> UprightBox:
     """The smallest upright box around (n, 2) points."""
     low, high = np.min(points, axis=0), np.max(points, axis=0)

@@ -108,6 +108,12 @@ def _from_format_1(method: str, state: ModelState) -> ModelState:
         arrays["seen"] = np.zeros(0, np.uint64)
     if method not in ("hog-svm", "anomaly"):
         settings["lengths_m"] = {}
+    if method in ("pose-src", "src", "sift-svm"):
+        settings["chip_names"] = []
+    if method == "pose-src":
+        for expert in ("clear.rejection", "noisy.rejection", "blurred.rejection"):
+            arrays[f"{expert}.cosine_weights"] = 0 * arrays[f"{expert}.levels"]
+            arrays[f"{expert}.usual_cosine"] = np.array(0.0)
     if method == "hog-net":
         *hidden, last = settings["layers"]
         # Then come stride, is_depthwise and is_rectified. Only filters of size 2 had a stride.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox, UprightBox
@@ -40,10 +39,6 @@ class Target:
         if not self.is_oriented:
             return None
         return self.box.angle_deg % (360 if self.has_heading else 180)
-
-    def with_extent_moved(self, affine: Array) -> Self:
-        """A kind of target that also outlines its shadow moves that outline under a 2x3 map."""
-        return self
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -38,7 +38,7 @@ class Detector(StoredModel):
 
     kind: ClassVar[Literal["detector"]] = "detector"
     is_trained: ClassVar[bool] = True
-    """False if it never saw labels, and so takes the nadir or a blank edge for an object too."""
+    """False if it never saw the user's labels, so that its scores are not chances."""
     weakest_share: ClassVar[float] = 0.0
     """Under this share of its threshold, its detections are too often clutter to feed a track."""
     has_pyramid: ClassVar[bool] = False
@@ -100,13 +100,10 @@ class Detector(StoredModel):
 
         picture = self.framing_.picture(frame)
         parts = self._shown(frame, picture)
-        if is_either_side := self.framing_.is_in_doubt(picture):
+        if self.framing_.is_in_doubt(picture):
             port = replace(frame.geometry, look_deg=((self.look_deg_ or 0) + 180) % 360)
             parts += self._shown(replace(frame, geometry=port), picture)
-        found = [each for part in map_threads(found_in, parts) for each in part]
-        if is_either_side:
-            return suppress(found, 0.4, inside=0.8)
-        return sorted(found, key=lambda detection: -detection.score)
+        return self._merged(map_threads(found_in, parts), picture)
 
     def state(self) -> ModelState:
         own = self._state()
@@ -212,6 +209,13 @@ class Detector(StoredModel):
     def _shown(self, frame: Frame, picture: Picture) -> list[Resampled]:
         """The frame as the method is to see it: whole, or each side of a waterfall."""
         return self.framing_.shown(frame, picture, self.resolution_m_, self.look_deg_)
+
+    def _merged(self, parts: list[list[Detection]], picture: Picture) -> list[Detection]:
+        """What was found in each part that was shown, as one list with the best first."""
+        found = [each for part in parts for each in part]
+        if self.framing_.is_in_doubt(picture):
+            return suppress(found, 0.4, inside=0.8)
+        return sorted(found, key=lambda detection: -detection.score)
 
     def _as_seen(self, labelled: LabelledFrame, picture: Picture) -> list[LabelledFrame]:
         """A labelled frame for each part that `_shown` gives."""

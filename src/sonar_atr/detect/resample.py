@@ -17,6 +17,7 @@ from sonar_atr.core.targets import Target
 AnyTarget = TypeVar("AnyTarget", bound=Target)
 
 MAX_PIXELS = 200_000_000
+_HUGE_PIXELS = 10_000_000
 _SAME_SCALE = 0.03  # Resampling blurs speckle, which costs more than so small a difference.
 
 
@@ -42,7 +43,7 @@ def resampled(
     `zoom` enlarges it where either resolution is not known.
     """
     own = frame.geometry
-    image = original = unit_image(frame.image)
+    image = frame.image
     affine = np.eye(3)
     scale = own.resolution_m / resolution_m if own.resolution_m and resolution_m else zoom
     if abs(scale - 1) > _SAME_SCALE:
@@ -54,7 +55,12 @@ def resampled(
         size = np.maximum(np.round(np.array(image.shape[::-1]) * scale), 1).astype(int)
         affine = np.diag([*(size / image.shape[::-1]), 1.0])
         smoothing = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        image = cv2.resize(image, size.tolist(), interpolation=smoothing)
+        # As floats, a huge picture would take four times its own memory.
+        is_kept = image.dtype == np.uint8 and image.size > _HUGE_PIXELS and scale < 1
+        image = cv2.resize(
+            image if is_kept else unit_image(image), size.tolist(), None, 0, 0, smoothing
+        )
+    image = unit_image(image)
     fan = own.fan and _scaled(own.fan, affine)
     if not fan and own.look_deg is not None and look_deg is not None:
         image, turn = _looking(image, own.look_deg, look_deg)
@@ -62,7 +68,7 @@ def resampled(
     look = None if fan else own.look_deg if look_deg is None else look_deg
     geometry = Geometry(resolution_m or own.resolution_m, look, fan)
     shown = replace(frame, image=image, geometry=geometry)
-    return Resampled(shown, None if image is original else affine[:2])
+    return Resampled(shown, None if np.array_equal(affine, np.eye(3)) else affine[:2])
 
 
 def moved(target: AnyTarget, affine: Array) -> AnyTarget:
@@ -76,9 +82,7 @@ def moved(target: AnyTarget, affine: Array) -> AnyTarget:
     elif np.abs(affine[0, :2]).min() > 1e-6:
         # Turning an upright box loosens it, but the object also lies within its oriented box.
         span = np.clip(span, box.corners.min(axis=0), box.corners.max(axis=0))
-    return replace(
-        target.with_extent_moved(affine), box=box, bbox=upright_box(span), outline=outline
-    )
+    return replace(target, box=box, bbox=upright_box(span), outline=outline)
 
 
 def clipped(target: AnyTarget, size: Sequence[float]) -> AnyTarget | None:

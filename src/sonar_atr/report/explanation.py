@@ -1,17 +1,20 @@
 """One picture of why a classifier named a chip as it did."""
 
 import io
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sonar_atr.classify import Explanation
+from sonar_atr.classify.explanation import Evidence
 from sonar_atr.core.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MATCHES_SHOWN = 3
+_CAPTION_LETTERS = 18
 _WINNER_COLOUR, _RIVAL_COLOUR = "#1a7f37", "#6e7781"
 
 
@@ -19,9 +22,9 @@ def explanation_png(explanation: Explanation) -> bytes:
     """The chip; what the two likeliest classes matched to it; and the scores that chose."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(12, 4), dpi=90)
+    figure = Figure(figsize=(12, 4.4), dpi=90)
     _draw_verdict(figure.add_axes((0.01, 0.15, 0.22, 0.76)), explanation)
-    rows = figure.add_gridspec(2, 1, left=0.25, right=0.68, top=0.91, bottom=0.07, hspace=0.42)
+    rows = figure.add_gridspec(2, 1, left=0.25, right=0.68, top=0.91, bottom=0.11, hspace=0.55)
     colours = (_WINNER_COLOUR, _RIVAL_COLOUR)
     for row, (k, colour) in enumerate(zip(explanation.ranking, colours, strict=False)):
         cells = rows[row].subgridspec(1, _MATCHES_SHOWN + 1, wspace=0.05)
@@ -48,9 +51,16 @@ def _draw_class(row: list["Axes"], explanation: Explanation, k: int, colour: str
     _show(row[0], explanation.reconstructions[k], explanation.chip, "its reconstruction")
     matches = [match for match in explanation.evidence if match.label == name]
     for axes, match in zip(row[1:], matches, strict=False):
-        _show(axes, match.image, match.image, f"training chip {match.index}")
+        _show(axes, match.image, match.image, _caption(match))
     for unused in row[1 + len(matches) :]:
         unused.remove()
+
+
+def _caption(match: Evidence) -> str:
+    """Its name, on up to three lines. The end of a long one tells it from its neighbours."""
+    name = match.name or f"training chip {match.index}"
+    name = name if len(name) <= 3 * _CAPTION_LETTERS else f"…{name[1 - 3 * _CAPTION_LETTERS :]}"
+    return "\n".join(textwrap.wrap(name, _CAPTION_LETTERS))
 
 
 def _draw_leads(axes: "Axes", explanation: Explanation) -> None:

@@ -189,7 +189,35 @@ def _ground(seabed: Seabed, tile: Array, x: float, y: float) -> tuple[float, flo
         z += seabed.ripple_m * min(max(0.9 + 0.35 * patch, 0.0), 1.3) * math.sin(phase)
     shells = 8 * max(mottle - 2.4, 0.0)
     level = seabed.mottle * (mottle + shells) + seabed.patches * (patch + 0.5 * spot)
+    if seabed.holes_m + seabed.boulders_m + seabed.weed_m + seabed.reef_m > 0:
+        rise, tone = _clutter(seabed, tile, x, y, grain)
+        z, level = z + rise, level + tone
+    if seabed.banks_m > 0:
+        z += seabed.banks_m * math.tanh(2 * bend + 0.15 * lump)
+    if seabed.furrows_m > 0:  # A trawl's doors plough two sets of grooves, with a lip each side.
+        for spacing, across in ((7.0, y + 0.15 * bend), (11.0, 0.4 * x + 0.9 * y + 0.2 * patch)):
+            off = ((across % spacing - spacing / 2) / (0.4 * seabed.clump_m)) ** 2
+            z += seabed.furrows_m * min(max(1 + patch, 0.0), 1.5) * (off - 1) * math.exp(-off / 2)
     return z, seabed.reflectivity * math.exp(level)
+
+
+@kernel(fastmath=True)
+def _clutter(seabed: Seabed, tile: Array, x: float, y: float, grain: float) -> tuple[float, float]:
+    """What holes, boulders, weed and reef add to the height and to the log backscatter."""
+    x, y = x / seabed.clump_m, y / seabed.clump_m
+    pit, bump = _noise(tile, 4.3 * x + 1.1 * y, 4.3 * y - 1.1 * x)
+    crag, bed = _noise(tile, 0.9 * x - 0.5 * y, 0.9 * y + 0.5 * x)
+    zone = _noise(tile, 0.23 * x + 0.1 * y, 0.23 * y - 0.1 * x)[0] + 3 * seabed.cover - 1.5
+    within = min(max(zone + 0.5, 0.0), 1.0)
+    hole = min(max(1.5 * (pit - 2.5 + 1.5 * within), 0.0), 1.0)
+    boulder = math.sqrt(max(bump - 4.5 + 3.6 * min(2 * within, 1.0), 0.0))
+    weed = min(max(3 * (bed + 0.5 * pit + min(zone, 0.8) - 1.2), 0.0), 1.0)
+    reef = min(max(2 * (zone + 0.3 * bed), 0.0), 1.0)
+    rise = seabed.boulders_m * boulder - seabed.holes_m * hole
+    rise += seabed.weed_m * weed * (1 + 0.25 * grain)
+    rise += seabed.reef_m * reef * (abs(crag) + 0.2 * abs(bump) + 0.03 * grain - 0.3)
+    tone = seabed.weed_tone * weed * (seabed.weed_m > 0) + 0.3 * reef * (seabed.reef_m > 0)
+    return rise, tone
 
 
 @kernel(fastmath=True)

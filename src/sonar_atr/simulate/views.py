@@ -86,10 +86,12 @@ class View(ABC):
 class SwathView(View):
     """A starboard swath in ground range. The sonar runs north along x = 0.
 
-    `east_m` and `north_m` are the picture's bottom-left corner.
+    `east_m` and `north_m` are the picture's bottom-left corner. With `in_slant_range`, it is a
+    waterfall as recorded, and shows the water column if `east_m` is under the altitude.
     """
 
     receiver: Receiver = _SIDE_SCAN
+    in_slant_range: bool = False
 
     @classmethod
     def random(cls, size: tuple[int, int], resolution_m: float, rng: np.random.Generator) -> Self:
@@ -102,9 +104,13 @@ class SwathView(View):
         return Geometry(resolution_m=self.resolution_m, look_deg=90.0)
 
     def picture(self, scene: Scene, rng: np.random.Generator) -> Array:
+        return to_grey(self.recorded(scene, rng), 0.36)
+
+    def recorded(self, scene: Scene, rng: np.random.Generator) -> Array:
+        """What the receiver gives for each pixel."""
         rows, columns = (np.arange(side) + 0.5 for side in self.size)
         north_m = self.north_m + rows[::-1] * self.resolution_m
-        wanted_m = np.hypot(self.east_m + columns * self.resolution_m, self.altitude_m)
+        wanted_m = np.hypot(self.east_m + columns * self.resolution_m, self._removed_m)
         step_m = 0.8 * self.resolution_m
         start_m = wanted_m[0] - 4 * step_m
         samples = int((wanted_m[-1] - start_m) / step_m) + 4
@@ -114,11 +120,11 @@ class SwathView(View):
         slant_m = start_m + (np.arange(samples) + 0.5) * step_m
         amplitude = self.receiver.record(mean, slant_m, self.altitude_m, rng)
         x, y = np.meshgrid(np.float32((wanted_m - start_m) / step_m - 0.5), np.float32(rows - 0.5))
-        return to_grey(cv2.remap(amplitude, x, y, cv2.INTER_LINEAR), 0.36)
+        return cv2.remap(amplitude, x, y, cv2.INTER_LINEAR)
 
     def project(self, points: Array) -> Array:
         east, north, z = points.T
-        ground = np.sqrt(np.maximum(east**2 + (self.altitude_m - z) ** 2 - self.altitude_m**2, 0))
+        ground = np.sqrt(np.maximum(east**2 + (self.altitude_m - z) ** 2 - self._removed_m**2, 0))
         x, up = (
             (ground - self.east_m) / self.resolution_m,
             (north - self.north_m) / self.resolution_m,
@@ -135,6 +141,11 @@ class SwathView(View):
 
     def _nadir(self, points: Array) -> Array:
         return points[:, :2] * (0, 1)
+
+    @property
+    def _removed_m(self) -> float:
+        """The depth of water that the picture leaves out."""
+        return 0.0 if self.in_slant_range else self.altitude_m
 
 
 @dataclass(frozen=True)

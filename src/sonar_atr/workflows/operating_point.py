@@ -25,7 +25,7 @@ def threshold_for(
 
     It is set on a sample of the survey itself, since clutter differs from site to site. A trained
     detector's score is its chance of being right, so the rest of it is the false alarms to expect.
-    The model-free finder's is not, and all its contacts count as false. None if nothing opens.
+    The finder's is not, and all its contacts count as false. None if nothing opens.
     """
     if len({job.models for job in jobs}) > 1:
         raise UsageError("these files were scanned with different models: name one for them all")
@@ -40,7 +40,7 @@ def threshold_for(
         tiles = _SAMPLED_TILES // len(sampled)
         with suppress(SonarError, OSError, MemoryError):  # The scan itself will tell of it.
             for tile in islice(job.source().tiles(chosen.needs), tiles):
-                for frame in map(tile.searched, tile.sheets()):
+                for frame in (sheet.frame for sheet in tile.sheets()):
                     scores += [found.score for found in chosen.detect(frame)]
                     areas_ha.append(frame.area_ha)
     if not areas_ha:

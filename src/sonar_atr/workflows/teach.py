@@ -46,12 +46,12 @@ def train_on_reviews(folder: PathLike, trainee: Trainee | None = None) -> Model:
         except UnfitData as error:
             raise FileError(folder, error) from error
         return model
-    chips, labels = examples.chips()
+    chips, labels, names = examples.chips()
     if set(labels) <= {CLUTTER}:
         raise FileError(folder, _ALL_GONE)
     if len(set(labels)) < 2 and not trainee.earlier:
         raise FileError(folder, "a classifier needs two named classes, or rejected contacts")
-    trainee.teach(model, chips, labels)
+    trainee.teach(model, chips, labels, names=names)
     measured = ((contact.label, contact.length_m or 0) for contact in examples.targets)
     model.lengths_ = model.lengths_.including(measured)
     return model

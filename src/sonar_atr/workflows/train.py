@@ -130,7 +130,8 @@ def _train_on_files(data: PathLike, trainee: Trainee) -> Model:
     try:
         if isinstance(model, Classifier):
             chips = read_chips(data)
-            trainee.teach(model, chips.chips, chips.labels)
+            names = [file.relative_to(data).as_posix() for file in chips.files]
+            trainee.teach(model, chips.chips, chips.labels, names=names)
         else:
             from sonar_atr.workflows.labelled import read_labelled
 

@@ -43,5 +43,5 @@ class Trainee:
             model.keep_examples = False
         return cast(Model, model)
 
-    def teach(self, model: Any, *examples: Any) -> None:
-        (model.fit if self.earlier is None else model.partial_fit)(*examples)
+    def teach(self, model: Any, *examples: Any, **more: Any) -> None:
+        (model.fit if self.earlier is None else model.partial_fit)(*examples, **more)

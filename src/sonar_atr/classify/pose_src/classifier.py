@@ -1,6 +1,7 @@
 """The default classifier: sparse coding over training chips that are first brought into pose."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -10,9 +11,10 @@ from numpy.typing import ArrayLike
 from sonar_atr.classify.base import Assessment, Classifier
 from sonar_atr.classify.explanation import Explanation
 from sonar_atr.classify.folds import balanced_sample, look_alike_groups
-from sonar_atr.classify.inputs import Chips, as_chips, labelled_chips
+from sonar_atr.classify.inputs import Chips, as_chips, labelled_chips, names_of
 from sonar_atr.classify.pose_src.chips import normalised_chips
 from sonar_atr.classify.pose_src.cues import CUES
+from sonar_atr.classify.pose_src.embedding import Embedder, StarterTrunk, stored_embedder
 from sonar_atr.classify.pose_src.expert import Expert
 from sonar_atr.classify.pose_src.explanation import matched_chips, reconstructions
 from sonar_atr.classify.pose_src.preprocessing import PreparedChips
@@ -40,8 +42,9 @@ class PoseSrcClassifier(Classifier):
     sparse codes for the chip's patches, for the whole chip and for its pixels. Held-out training
     chips weigh these cues and set the thresholds that reject `false_rejection` of known chips.
 
-    `pretrained` adds an ImageNet network's features: True, a hub name or a folder. It is stored
-    in the model. `prior` is that on the codes: "laplace" (the lasso), or the slower "spike-slab".
+    The starter network's features are one more cue. `pretrained` puts an ImageNet ResNet in its
+    place: True, a hub name or a folder. Either is stored in the model.
+    `prior` is that on the codes: "laplace" (the lasso), or the slower "spike-slab".
 
     This is the future work of "Discriminative Sparsity for Sonar ATR". Unlike the paper, it codes
     gradient histograms, keeps codes positive, adds a small ridge, and does not rely on SCI alone.
@@ -57,13 +60,11 @@ class PoseSrcClassifier(Classifier):
     def _fit(self, chips: list[Array], class_ids: Array) -> None:
         self._check_settings()
         name = DEFAULT_BACKBONE if self.pretrained is True else self.pretrained
-        backbone = Backbone.fetch(name) if name else None
-        self._learn(_as_stored(chips), class_ids, np.arange(len(chips)), backbone)
+        network = Backbone.fetch(name) if name else StarterTrunk.shipped()
+        self._learn(_as_stored(chips), class_ids, np.arange(len(chips)), network)
         self.n_seen_: int = len(chips)
 
-    def _learn(
-        self, stored: Array, class_ids: Array, numbers: Array, backbone: Backbone | None
-    ) -> None:
+    def _learn(self, stored: Array, class_ids: Array, numbers: Array, network: Embedder) -> None:
         if len(stored) > MAX_CHIPS:
             logging.getLogger(__name__).warning(
                 "training on %d of %d chips: the largest classes were thinned",
@@ -76,12 +77,12 @@ class PoseSrcClassifier(Classifier):
         groups = look_alike_groups(list(chips), class_ids)
         with serial_blas():
             self.experts_: list[Expert] = [
-                Expert.train(quality, chips, class_ids, groups, backbone, self.prior, self.seed)
+                Expert.train(quality, chips, class_ids, groups, network, self.prior, self.seed)
                 for quality in Quality
             ]
         self.chips_: Array = stored
         self.chip_numbers_: Array = numbers
-        self.backbone_: Backbone | None = backbone
+        self.network_: Embedder | None = network
         self.n_calibrated_: int = len(stored)
 
     @property
@@ -90,47 +91,56 @@ class PoseSrcClassifier(Classifier):
         return dict(zip(CUES, self.experts_[Quality.CLEAR].fusion.weights.tolist(), strict=True))
 
     def partial_fit(
-        self, chips: Chips, labels: ArrayLike, classes: ArrayLike | None = None
+        self,
+        chips: Chips,
+        labels: ArrayLike,
+        classes: ArrayLike | None = None,
+        *,
+        names: Sequence[str] | None = None,
     ) -> Self:
         """Add chips, of known or new classes. `classes` is accepted for scikit-learn's sake.
 
         Weights and thresholds are learned anew once the chips have grown by a quarter.
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(chips, labels)
-        images, names = labelled_chips(chips, labels)
-        if (names.dtype.kind == "U") != (self.classes_.dtype.kind == "U"):
+            return self.fit(chips, labels, names=names)
+        images, given = labelled_chips(chips, labels)
+        unnamed = [""] * (self.n_seen_ - len(self.chip_names_))
+        chip_names = [*self.chip_names_, *unnamed, *names_of(images, names)]
+        if (given.dtype.kind == "U") != (self.classes_.dtype.kind == "U"):
             raise SonarError("new labels must be like the old ones: all text or all numbers")
         self._check_settings()
-        everyone = np.concatenate([self.classes_[self.experts_[0].references.class_ids], names])
+        everyone = np.concatenate([self.classes_[self.experts_[0].references.class_ids], given])
         merged, class_ids = np.unique(everyone, return_inverse=True)
         added = _as_stored(images)
         stored = np.concatenate([self.chips_, added])
         numbers = np.concatenate([self.chip_numbers_, self.n_seen_ + np.arange(len(added))])
         if len(stored) > min(_REFIT_GROWTH * self.n_calibrated_, 1.1 * MAX_CHIPS):
-            self._learn(stored, class_ids, numbers, self.backbone_)
+            self._learn(stored, class_ids, numbers, self.network_ or StarterTrunk.shipped())
         else:
             with serial_blas():
-                new = added.astype(np.float32), class_ids, self.backbone_, self.seed
+                new = added.astype(np.float32), class_ids, self.network_, self.seed
                 experts = map_threads(lambda expert: expert.extended(*new), self.experts_)
             self.experts_, self.chips_, self.chip_numbers_ = experts, stored, numbers
         self.classes_, self.n_seen_ = merged, self.n_seen_ + len(added)
+        self.chip_names_ = chip_names
         return self
 
     def explain(self, chip: ArrayLike) -> Explanation:
         assessment = self._assessed([chip])
         normalised = normalised_chips(as_chips([chip]))
-        prepared = PreparedChips.of(normalised, self.backbone_)
+        prepared = PreparedChips.of(normalised, self.network_)
         expert = self.experts_[prepared.qualities[0]]
         cues, class_ids = expert.references.score(prepared, self.prior), expert.references.class_ids
         weighted = zip(CUES.values(), expert.fusion.weights, cues.scores[0].T, strict=True)
+        labels = self.classes_[class_ids]
         return self._explanation(
             assessment,
             chip=normalised[0],
             cue_scores={cue.title: weight * scores for cue, weight, scores in weighted if weight},
             residuals=cues.residuals[0],
             reconstructions=reconstructions(normalised[0], cues, self.chips_, class_ids),
-            evidence=matched_chips(cues, self.chips_, self.chip_numbers_, self.classes_[class_ids]),
+            evidence=matched_chips(cues, self.chips_, self.chip_numbers_, labels),
             rejection=f"too unfamiliar ({assessment.familiarity[0]:.2f})",
         )
 
@@ -142,7 +152,7 @@ class PoseSrcClassifier(Classifier):
 
         def assess(start: int) -> None:
             normalised = normalised_chips(chips[start : start + BATCH])
-            prepared = PreparedChips.of(normalised, self.backbone_)
+            prepared = PreparedChips.of(normalised, self.network_)
             for quality in set(prepared.qualities):
                 expert, which = self.experts_[quality], prepared.qualities == quality
                 rows = start + np.flatnonzero(which)
@@ -175,14 +185,14 @@ class PoseSrcClassifier(Classifier):
         arrays["counts"] = np.array([self.n_seen_, self.n_calibrated_])
         for expert in self.experts_:
             arrays |= expert_arrays(expert)
-        return arrays | ({} if self.backbone_ is None else self.backbone_.arrays())
+        return arrays | ({} if self.network_ is None else self.network_.arrays())
 
     def _restore(self, arrays: dict[str, Array]) -> None:
         self.chips_, self.chip_numbers_ = arrays["chips"], arrays["numbers"]
         self.n_seen_, self.n_calibrated_ = arrays["counts"].tolist()
         self.experts_ = [stored_expert(arrays, quality) for quality in Quality]
         has_network = self.experts_[0].references.embeddings.size
-        self.backbone_ = Backbone.from_arrays(arrays) if has_network else None
+        self.network_ = stored_embedder(arrays) if has_network else None
 
     def _check_settings(self) -> None:
         if not 0 <= self.false_rejection < 1:

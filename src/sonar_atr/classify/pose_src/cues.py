@@ -26,7 +26,7 @@ CUES = {
     # Pixels as they lie, the more the noisier the chip: deep noise misleads a search.
     "unposed": Cue("unaligned pixels", 1.0),
     # Makes up for the many chances that a large class has to match.
-    "rarity": Cue("class size", 0.8),
+    "rarity": Cue("class size", 1.2),
     # Kernel ridge regression on the likeness to every training chip, and on a network's features.
     "ridge": Cue("likeness to all chips", 1.5),
     "pretrained": Cue("pretrained features", 3.0),
@@ -40,6 +40,7 @@ class CueScores:
     The code of the whole chip, `codes` (n, k), weighs the training chips `shortlist` (n, k) at
     `poses` (n, k, 5), and leaves each class `residuals` (n, classes). A class's best match is the
     training chip `closest` (n, classes), with `likeness`, at `closest_poses` (n, classes, 5).
+    By a network's features, its best is `nearest` (n, classes), with `cosines`.
     """
 
     scores: Array
@@ -51,6 +52,8 @@ class CueScores:
     closest: Array
     closest_poses: Array
     likeness: Array
+    nearest: Array
+    cosines: Array
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

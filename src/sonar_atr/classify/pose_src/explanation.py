@@ -10,16 +10,22 @@ from sonar_atr.classify.residuals import class_reconstructions
 from sonar_atr.core.arrays import Array
 from sonar_atr.features.chips import unit_rows
 
+_AS_IT_LIES = np.array([0, 0, 1, 0, 0])
+
 
 def matched_chips(
     cues: CueScores, training_chips: Array, numbers: Array, labels: Array
 ) -> list[Evidence]:
-    """For one chip: each class's closest training chip, then the code's others by their shares."""
+    """For one chip: each class's closest training chip, and then its nearest by a network's
+    features, as that lies; then the code's others by their shares.
+    """
     (code,), (shortlist,), (closest,) = cues.codes, cues.shortlist, cues.closest
     coded = np.argsort(-code)[: np.count_nonzero(code)]
     # A chip may be in the code both plain and mirrored. It is shown once, with both shares.
     shares = np.bincount(shortlist, code, len(labels)) / (code.sum() or 1)
     poses = dict(zip(closest, cues.closest_poses[0], strict=True))
+    for chip in cues.nearest[cues.cosines > 0]:
+        poses.setdefault(chip, _AS_IT_LIES)
     for atom in coded:
         poses.setdefault(shortlist[atom], cues.poses[0, atom])
     images = _aligned(training_chips[list(poses)], np.array(list(poses.values())))

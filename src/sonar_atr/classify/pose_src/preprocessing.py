@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 
 from sonar_atr.classify.pose_src.chips import smooth, working_images
-from sonar_atr.classify.pose_src.embedding import embed
+from sonar_atr.classify.pose_src.embedding import Embedder, embed
 from sonar_atr.classify.pose_src.quality import Quality, measure_quality
 from sonar_atr.core.arrays import Array
-from sonar_atr.features.pretrained import Backbone
 
 _MAX_NOISE_RATIO = 25
 _SEABED_DAMPING = {Quality.CLEAR: 0.7, Quality.NOISY: 0.4, Quality.BLURRED: 0.7}
@@ -30,7 +29,7 @@ class PreparedChips:
     embeddings: Array
 
     @classmethod
-    def of(cls, chips: Array, backbone: Backbone | None = None) -> Self:
+    def of(cls, chips: Array, network: Embedder | None = None) -> Self:
         """From normalised chips."""
         images = working_images(chips)
         qualities, noise = measure_quality(images)
@@ -47,12 +46,12 @@ class PreparedChips:
             rim_px = 11 if qualities[i] == Quality.BLURRED else 7
             images[i] = _filled(images[i], smoothed[i] > black[i], rim_px)
 
-        if backbone is None:
+        if network is None:
             return cls(images, qualities, noise_ratios, np.zeros((len(chips), 0), np.float32))
         # A network sees only 0..1.
         chips = chips - np.where(is_intensity, 0, darkest)[:, None, None]
         denoised = np.where((qualities == Quality.NOISY)[:, None, None], smooth(chips, 2), chips)
-        return cls(images, qualities, noise_ratios, embed(backbone, denoised))
+        return cls(images, qualities, noise_ratios, embed(network, denoised))
 
     def filtered(self, quality: Quality, fine: bool) -> Array:
         """The images in the band that a quality leaves, with the seabed damped.

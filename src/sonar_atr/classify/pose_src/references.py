@@ -133,6 +133,11 @@ class References:
             "unposed": self._soft_maximum(problems.unposed) ** 2 * chips.noise_ratios[:, None],
             "rarity": np.broadcast_to(-np.log(self._class_sizes), class_likeness.shape),
         }
+        cosines = unit_rows(chips.embeddings) @ self._unit_embeddings.T
+        if left_out is not None:
+            cosines[left_out] = 0
+        members = [np.flatnonzero(own) for own in self._membership.T]
+        nearest = np.stack([own[cosines[:, own].argmax(axis=1)] for own in members], axis=1)
         unscored = np.zeros(class_likeness.shape)
         cues = CueScores(
             scores=np.stack([scores.get(name, unscored) for name in CUES], axis=-1),
@@ -144,6 +149,8 @@ class References:
             closest=best_picks // 2,
             closest_poses=matches.poses(best_picks),
             likeness=class_likeness,
+            nearest=nearest,
+            cosines=np.take_along_axis(cosines, nearest, axis=1),
         )
         return cues, matches.likeness.max(axis=2)
 
@@ -194,6 +201,10 @@ class References:
     def _ridges(self) -> list[KernelRidge]:
         kernels = zip(self._kernels(self.likeness, self.embeddings), _RIDGES, strict=False)
         return [KernelRidge(kernel, self.class_ids, ridge) for kernel, ridge in kernels]
+
+    @cached_property
+    def _unit_embeddings(self) -> Array:
+        return unit_rows(self.embeddings)
 
     @cached_property
     def _membership(self) -> Array:

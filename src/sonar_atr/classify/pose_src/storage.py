@@ -33,6 +33,8 @@ def expert_arrays(expert: Expert) -> dict[str, Array]:
         "rejection.levels": rejection.levels,
         "rejection.deviations": rejection.deviations,
         "rejection.shares": rejection.sample_weights,
+        "rejection.cosine_weights": rejection.cosine_weights,
+        "rejection.usual_cosine": np.array(rejection.usual_cosine),
     }
     return {_PREFIXES[references.quality] + name: array for name, array in arrays.items()}
 
@@ -61,5 +63,7 @@ def stored_expert(arrays: dict[str, Array], quality: Quality) -> Expert:
         levels=own["rejection.levels"],
         deviations=own["rejection.deviations"],
         sample_weights=own["rejection.shares"],
+        cosine_weights=own["rejection.cosine_weights"],
+        usual_cosine=float(own["rejection.usual_cosine"]),
     )
     return Expert(references, Fusion.from_arrays(own), rejection)

@@ -1,4 +1,4 @@
-"""Finding what stands out from the seabed, with no model and no training."""
+"""Finding objects with no model of the user's, and no training."""
 
 from sonar_atr.detect.anomaly.detector import AnomalyDetector
 

@@ -13,12 +13,11 @@ _BRIGHT = 1.3
 _LARGE_PX = 40
 
 
-def body_of(region: Region, image: Array, marks: Array) -> tuple[Array, bool]:
+def body_of(region: Region, image: Array, marks: Array) -> Array:
     """The centres (n, 2) of the object's pixels, in a region whose shadows fall to the right.
 
     On each row it runs from the first highlight to the start of the last long shadow. Shadows
-    before that one lie inside it, as in an open hull or a tyre. Also returns whether it is only the
-    edge of a large dark area, with no echo of its own: a change of seabed, or a slope.
+    before that one lie inside it, as in an open hull or a tyre.
     """
     left, top, right, bottom = region.span.astype(int)
     depth = max(DEPTH_PX, int(region.breadth) // 3)
@@ -37,7 +36,7 @@ def body_of(region: Region, image: Array, marks: Array) -> tuple[Array, bool]:
     shaded = shade > usual_shade * min(0.4, 8 / len(shade))
     rows = np.flatnonzero(shaded | (glow_end > 0))
     if not len(rows):
-        return region.outline, False
+        return region.outline
     reach = max(1 + len(rows) // 10, min(2, len(rows) // 3))
     far_side = running_median(np.where(shaded, far_side, glow_end)[rows], reach) - 1
     first = np.minimum(running_median(first[rows], reach), far_side)
@@ -59,10 +58,8 @@ def body_of(region: Region, image: Array, marks: Array) -> tuple[Array, bool]:
     body[rows] = (columns >= near_side[:, None]) & (columns < far_side[:, None])
     if len(rows) > _LARGE_PX:  # Much of a wreck looks like seabed, but it lies between the rest.
         cv2.fillConvexPoly(body, cv2.convexHull(cv2.findNonZero(body)), (1,))
-    is_thin = np.median(far_side - near_side) <= 6
-    is_edge = len(rows) > _LARGE_PX and is_thin and np.median(lead) <= 1
-    pixels = cv2.findNonZero(body).reshape(-1, 2) + np.array([left + columns[0], top]) + 0.5
-    return pixels, bool(is_edge)
+    pixels: Array = cv2.findNonZero(body).reshape(-1, 2) + np.array([left + columns[0], top]) + 0.5
+    return pixels
 
 
 def _seabed(region: Region, image: Array) -> float:

@@ -1,5 +1,6 @@
-"""The model-free finder as a detector."""
+"""The finder, which a scan uses when it is given no detector."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -8,15 +9,21 @@ from sonar_atr.core.frames import Frame
 from sonar_atr.core.modelfile import ModelState
 from sonar_atr.core.targets import UNKNOWN, Detection, LabelledFrame
 from sonar_atr.detect.anomaly.search import THRESHOLD, find_anomalies
+from sonar_atr.detect.anomaly.wholes import WRECK_PX, outermost
 from sonar_atr.detect.base import Detector
 from sonar_atr.detect.framing import Framing, Picture, sides_of
-from sonar_atr.detect.resample import Resampled
+from sonar_atr.detect.resample import Resampled, resampled
 
-_BEYOND_WATER = 1.25  # The first echo is bright, and wanders with the altitude.
+PIXEL_M = 0.08
+"""The pixel that the search is meant for."""
+_SWATH_PX, _USUAL_SWATH_PX = 400, 512
+_SHARP_SIZE_PX, _OVERVIEW_PX = 500, 150
+_SURELY_WATER = 0.75  # The first echo wanders with the altitude, and objects lie on it.
+_MOST_PIXELS = 10_000_000
 
 
 class AnomalyDetector(Detector):
-    """Finds highlights and shadows that the seabed does not explain, and calls them "unknown".
+    """Finds objects of any kind and size, and calls them "unknown".
 
     It is ready as it is. Every method takes a `seed`, but nothing in this one is random.
     """
@@ -31,14 +38,30 @@ class AnomalyDetector(Detector):
         self.framing_ = Framing(splits_waterfalls=True)
 
     def _shown(self, frame: Frame, picture: Picture) -> list[Resampled]:
-        if nadir := picture.nadir:
-            gap_px = _BEYOND_WATER * max(nadir.water_px, picture.swath_px / 50)
-            return sides_of(frame, nadir, gap_px)
-        # The search shrinks a huge frame before it makes floats, and reads black from the type.
-        return [Resampled(frame, None)]
+        zoom, geometry, nadir = _zoom(picture), picture.geometry, picture.nadir
+        if nadir is None:
+            look_deg = 90.0 if geometry.knows_look and not geometry.fan else None
+            return [resampled(frame, None, look_deg, zoom)]
+        sides = sides_of(frame, nadir, _SURELY_WATER * nadir.water_px)
+        # A wreck may run so far along the track that evening the gain dims it.
+        overview = resampled(frame, None, None, _OVERVIEW_PX / picture.size_px)
+        return [*(resampled(side.frame, None, 90.0, zoom).after(side) for side in sides), overview]
+
+    def _merged(self, parts: list[list[Detection]], picture: Picture) -> list[Detection]:
+        if (nadir := picture.nadir) is None:
+            return parts[0]
+        port, starboard, overview = parts
+        least_px = WRECK_PX * picture.size_px / _OVERVIEW_PX
+        beside = [
+            one
+            for one in overview
+            if one.box.length > least_px
+            and abs(nadir.across(one.box.x, one.box.y)) > nadir.water_px + one.box.width / 2
+        ]
+        return outermost([*port, *starboard, *beside])
 
     def _find(self, frame: Frame, threshold: float) -> list[Detection]:
-        return list(find_anomalies(frame, threshold))
+        return find_anomalies(frame, threshold)
 
     def _fit(self, frames: Sequence[LabelledFrame], fresh: Sequence[bool]) -> None:
         raise UsageError("anomaly takes no training: a scan uses it when it is given no detector")
@@ -48,3 +71,15 @@ class AnomalyDetector(Detector):
 
     def _restore(self, state: ModelState) -> None:
         """It has nothing of its own."""
+
+
+def _zoom(picture: Picture) -> float:
+    """What brings a picture to the working scale."""
+    if resolution_m := picture.geometry.resolution_m:
+        zoom = min(max(resolution_m / PIXEL_M, _SHARP_SIZE_PX / 1.5 / picture.size_px), 1.25)
+    elif picture.nadir:  # A wider export mostly shows the same swath, and sometimes a wider one.
+        wider = max(picture.swath_px / _USUAL_SWATH_PX, 1)
+        zoom = min(_SWATH_PX * wider**0.4 / picture.swath_px, 2)
+    else:
+        zoom = min(max(_SHARP_SIZE_PX / picture.size_px, 0.7), 1)
+    return min(zoom, math.sqrt(_MOST_PIXELS) / picture.size_px)

@@ -1,178 +1,65 @@
-"""The search for anomalies, which joins two cues.
+"""The search with no model, which joins two voices.
 
-They are highlights with shadows (`seeds`, `regions`, `body`), and salient patches (`texture`).
+The starter network tells an object from a nadir, a caption or a bank, and draws the boxes. The
+contrast test has learned nothing, so it judges every sonar alike: it steadies the ranking,
+outlines large things, and finds those that show only by their shadows.
 """
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
-from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox, transform
+from sonar_atr.core.boxes import upright_box
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.targets import UNKNOWN, Detection
-from sonar_atr.detect.anomaly.body import body_of, box_around
-from sonar_atr.detect.anomaly.range_aligned import PIXEL_M, PointMap, prepared, range_aligned
-from sonar_atr.detect.anomaly.regions import HIGHLIGHT, find_parts, hull, joined
-from sonar_atr.detect.anomaly.seeds import find_seeds
-from sonar_atr.detect.anomaly.texture import salient_patches
-from sonar_atr.detect.suppress import suppress
+from sonar_atr.detect.anomaly.contrast import bare_shadows, outlines_about, seeds_of
+from sonar_atr.detect.anomaly.proposals import proposals
+from sonar_atr.detect.anomaly.ranking import scores_of
+from sonar_atr.detect.anomaly.wholes import WRECK_PX, is_part_of, least_useful, wholes
+from sonar_atr.detect.net.boxes import boxes_of
 
 THRESHOLD = 0.5
-_EVEN_EVIDENCE = 6.0
-"""The evidence that scores 0.5, in deviations of the seabed."""
-_LEAST_EVIDENCE = 4.0
-_SMALL_PX = 12
-_OVERVIEW_PX = 256
-_LEAST_PATCH_PX = 800
-_DEEP_SHADOW = math.log(3)
-_LIT_SHARE = 0.3
-_WRECK_PX = 100
-_BLUR_PX = 24
-"""A single glint gives a salient patch of up to this length."""
-
-Candidate = tuple[float, Array, Array]
-"""A score, an object's pixels, and points that bound it with its shadow."""
+_LEAST_PRESENCE = 0.12
+_AGREEING_IOU, _SURE_IOU = 0.25, 0.6
+_LEAST_LENGTH, _SHORT, _GROWN = 0.65, 0.85, 1.3  # Of an outline, in lengths of the box.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Anomaly(Detection):
-    """A detection whose `extent` outlines it together with its shadow."""
-
-    extent: Array
-
-    def with_extent_moved(self, affine: Array) -> Self:
-        return replace(self, extent=transform(self.extent, affine))
-
-
-def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Anomaly]:
-    """Highlights and shadows that the seabed around them does not explain, best first.
-
-    Where the frame does not say which way shadows fall, four ways are tried.
-    """
-    geometry = frame.geometry
-    image, scale = prepared(frame.image, geometry.resolution_m)
-    is_side_scan = geometry.look_deg is not None and geometry.fan is None
-    knows_look = geometry.knows_look
-
-    def placed(candidates: Iterator[Candidate], back: PointMap) -> Iterator[Anomaly]:
-        for score, body, outline in candidates:
-            if score >= threshold:
-                box, bbox = box_around(back(body) / scale)
-                extent = hull(np.vstack([back(outline) / scale, box.corners])).astype(float)
-                yield Anomaly(label=UNKNOWN, score=score, box=box, bbox=bbox, extent=extent)
-
-    step = 0.0
-    found: list[Anomaly] = []
-    patches: list[Anomaly] = []
-    for aligned, back in range_aligned(image, scale, geometry):
-        found += placed(_shadowed(aligned, threshold, is_side_scan, knows_look), back)
-        if not step:  # Salient patches look alike from every side.
-            step = _overview_step(
-                aligned, geometry.resolution_m and geometry.resolution_m / scale[0]
-            )
-            patches += placed(_salient(aligned, step, is_side_scan, knows_look), back)
-    return _combined(found, patches, None if knows_look else _BLUR_PX * step / scale[0])
+def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Detection]:
+    """The objects of a float32 frame at the working scale, best first."""
+    votes, least = proposals(frame.image, frame.geometry, _LEAST_PRESENCE), least_useful(threshold)
+    seeds, found = seeds_of(frame), []
+    scores = scores_of(np.array(votes), seeds, frame, least).tolist() if votes else []
+    for vote, score in zip(votes, scores, strict=True):
+        if score > least:
+            box, bbox = boxes_of(vote, False)
+            found.append(Detection(label=UNKNOWN, score=score, box=box, bbox=bbox))
+    if frame.geometry.look_deg is not None and not frame.geometry.fan:
+        for evidence, box, bbox in bare_shadows(frame, seeds):
+            score = THRESHOLD + min(evidence, 50) / 1000  # As often as not, it is a bank's.
+            found.append(Detection(label=UNKNOWN, score=score, box=box, bbox=bbox))
+    # In a bare picture, of unknown look and scale, outlines fit worse than the network's boxes.
+    is_known = frame.geometry.knows_look or frame.geometry.resolution_m
+    kept: list[Detection] = []
+    for one in wholes(found, threshold):
+        if not any(is_part_of(one, other, frame.image) for other in kept):
+            is_outlined = is_known and one.box.length > WRECK_PX and one.score >= THRESHOLD
+            kept.append(_outlined(one, frame) if is_outlined else one)
+    return wholes(kept, threshold)
 
 
-def _overview_step(aligned: Array, pixel_m: float | None) -> float:
-    """How many of the image's pixels make one in the search for salient patches."""
-    step = max(aligned.shape) / _OVERVIEW_PX
-    return max(min(step, 2 * PIXEL_M / pixel_m) if pixel_m else step, 1)
-
-
-def _shadowed(
-    aligned: Array, threshold: float, is_side_scan: bool, knows_look: bool
-) -> Iterator[Candidate]:
-    odds = threshold / max(1 - threshold, 1e-9)
-    least = max(_EVEN_EVIDENCE * min(odds, 1), _LEAST_EVIDENCE)
-    # At the low grazing angles of a side-scan, whatever stands proud casts a shadow.
-    parts, marks = find_parts(aligned, find_seeds(aligned, least, 0.55 if is_side_scan else 0.9))
-    regions = joined(parts)
-    while regions:
-        region = regions.pop()
-        body, is_edge = body_of(region, aligned, marks)
-        evidence = [part.seed.evidence for part in region.parts]
-        total = (max(evidence) + math.hypot(*evidence)) / 2
-        if is_edge and region.parts[0].seed.darkness < _DEEP_SHADOW:
-            # A change of seabed counts for little, and must not hide the objects along it.
-            regions += joined(region.parts[1:])
-            total = 0.4 * evidence[0]
-        elif is_edge:  # A true shadow with nothing seen to cast it is most often a slope's.
-            total *= 0.6
-        score = _score(total, body, len(body), aligned)
-        yield score, body if knows_look else _lit(body, marks), region.outline
-
-
-def _lit(body: Array, marks: Array) -> Array:
-    """A body's highlights, if they are much of it. Seen the wrong way, it runs along its shadow."""
-    columns, rows = np.minimum(body.astype(int), np.array(marks.shape[::-1]) - 1).T
-    is_lit = marks[rows, columns] == HIGHLIGHT
-    return body[is_lit] if is_lit.mean() > _LIT_SHARE else body
-
-
-def _salient(
-    aligned: Array, step: float, is_side_scan: bool, by_range: bool
-) -> Iterator[Candidate]:
-    edge = 2.4 if is_side_scan else 1.5  # A field of ripples is twice as textured as sand.
-    for contrast, pixels in salient_patches(aligned, step, edge, by_range):
-        if len(pixels) > _LEAST_PATCH_PX or not is_side_scan:
-            evidence = 4 + 3 * (contrast - edge)
-            yield _score(evidence, pixels, len(pixels) * step**2, aligned), pixels, pixels
-
-
-def _score(evidence: float, body: Array, area_px: float, aligned: Array) -> float:
-    """0..1. Size counts as well as evidence: a wreck must outrank a crisp boulder."""
-    relative_size = max(math.sqrt(area_px) / _SMALL_PX, 1)
-    evidence *= relative_size**0.3
-    # What runs off the picture is often a water column, a wall, a caption or the beam's own edge.
-    outermost = body[[*body.argmin(axis=0), *body.argmax(axis=0)]]
-    for x, y in (outermost + np.array([(-3, 0), (0, -3), (3, 0), (0, 3)])).astype(int).tolist():
-        if not (0 <= y < len(aligned) and 0 <= x < aligned.shape[1] and aligned[y, x] > 0):
-            evidence *= 0.75
-    return float(evidence / (evidence + _EVEN_EVIDENCE))
-
-
-def _combined(found: list[Anomaly], patches: list[Anomaly], blur_px: float | None) -> list[Anomaly]:
-    """One anomaly an object, best first. A salient patch stands for those within it.
-
-    It gives way to one that outlines it better: one of like size where the look direction is
-    known (`blur_px` is None), and otherwise any in a patch shorter than `blur_px`, or one of
-    which the patch is only a blurred copy.
-    """
-    wholes: dict[Detection, Anomaly] = {
-        replace(one, box=OrientedBox.around(one.extent)): one for one in found
-    }
-    if blur_px is not None:  # Each look direction may have found it.
-        wholes = {whole: wholes[whole] for whole in suppress(wholes, inside=0.3)}
-    free, kept = dict(wholes), []
-    for patch in sorted(patches, key=lambda patch: -patch.score):
-        box = patch.box
-        parts = [w for w in wholes if w.box.overlap(box) > 0.3 * min(w.box.area, box.area)]
-        if blur_px is None:
-            is_outlined = any(part.box.area > min(0.12 * box.area, _WRECK_PX**2) for part in parts)
-        else:
-            is_outlined = bool(parts) and box.length < blur_px
-        if not is_outlined and all(part in free for part in parts):
-            within = [free.pop(part) for part in parts]
-            score = max(one.score for one in (patch, *within))
-            sharp = (one for one in within if blur_px and _haloed(one.box, blur_px).iou(box) > 0.7)
-            kept.append(replace(next(sharp, patch), score=score))
-    # A loose end of a long object, such as its bow, is no object of its own.
-    reaches: dict[Detection, Anomaly] = {_with_reach(one): one for one in (*kept, *free.values())}
-    return [reaches[one] for one in suppress(reaches, iou=1, inside=0.6)]
-
-
-def _haloed(box: OrientedBox, blur_px: float) -> OrientedBox:
-    """The salient patch that a lone object gives."""
-    return replace(box, length=box.length + 0.4 * blur_px, width=box.width + 0.4 * blur_px)
-
-
-def _with_reach(anomaly: Anomaly) -> Anomaly:
-    box = anomaly.box
-    return replace(
-        anomaly, box=replace(box, length=1.6 * box.length, width=box.width + 0.2 * box.length)
-    )
+def _outlined(found: Detection, frame: Frame) -> Detection:
+    """The network only estimates the size of a large thing. An outline that agrees measures it."""
+    own, least_px = found.box, _LEAST_LENGTH * found.box.length
+    outlines = [boxes for boxes in outlines_about(frame, own) if boxes[0].length > least_px]
+    box, bbox = max(outlines, key=lambda boxes: boxes[0].iou(own), default=(own, found.bbox))
+    # Seen the wrong way, an outline takes in the shadow.
+    is_trusted = frame.geometry.knows_look or box.width < own.width
+    if box.iou(own) < (_AGREEING_IOU if is_trusted else _SURE_IOU):
+        return found
+    if box.length < _SHORT * own.length:  # An outline may miss a dull end, and a box run past it.
+        x, y, length = ((getattr(box, k) + getattr(own, k)) / 2 for k in ("x", "y", "length"))
+        box = replace(box, x=x, y=y, length=length)
+        bbox = upright_box(box.corners)
+    outlined = replace(found, box=box, bbox=bbox)
+    may_go_on = box.length > _GROWN * own.length
+    return _outlined(outlined, frame) if may_go_on else outlined

@@ -13,18 +13,17 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import direction, transform
-from sonar_atr.detect.net.channels import LEVEL
+from sonar_atr.core.boxes import axes, direction, transform
 from sonar_atr.detect.net.crops import Crop, Site, may_touch
 from sonar_atr.detect.net.training_frames import (
     Example,
     TrainingFrame,
-    axes,
     by_class,
     size_px,
     warped,
 )
 from sonar_atr.detect.resample import moved
+from sonar_atr.features.starter.pixels import LEVEL
 
 # The share of crops that are cut around a target or a rejected box, or that get a decoy.
 _ON_TARGET, _ON_REJECTED, _DECOYS = 0.45, 0.15, 0.15
@@ -47,19 +46,15 @@ def crop_side(frames: Sequence[TrainingFrame]) -> int:
 class Augmenter:
     """Draws crops of `side` pixels at the working scale.
 
-    `size_spread` is the deviation of log size within a class, `turned_share` the share of pasted
-    targets that get a new heading, and `mirror_axis` the flip, of x (0) or y, that keeps shadows
-    falling as they did. Pasted targets come from the frames of a `donor`, if there is one.
+    `size_spread` is the deviation of log size within a class, `small_size_px` the usual size of
+    the smallest class, `turned_share` the share of pasted targets that get a new heading, and
+    `mirror_axis` the flip, of x (0) or y, that keeps shadows falling as they did.
     """
 
     def __init__(
-        self,
-        frames: Sequence[TrainingFrame],
-        side: int,
-        rng: np.random.Generator,
-        donor: "Augmenter | None" = None,
+        self, frames: Sequence[TrainingFrame], side: int, rng: np.random.Generator
     ) -> None:
-        self.side, self._rng, self._donor = side, rng, donor
+        self.side, self._rng = side, rng
         classes = by_class(frames)
         self._examples = [example for examples in classes for example in examples]
         # Between drawing each class alike and each target alike.
@@ -71,8 +66,9 @@ class Augmenter:
         self._speckle = rng.standard_normal((3 * side, 3 * side), np.float32)
         sizes = [np.log(_sizes(examples)) for examples in classes]
         self.size_spread = float(np.concatenate([each - each.mean() for each in sizes]).std())
+        self.small_size_px = float(np.exp(min(np.median(each) for each in sizes)))
         # Where a class keeps one size, that size is evidence, and much zooming would destroy it.
-        self._zoom = max(float(np.clip(self.size_spread, 0.15, 0.22)), self.size_spread / 2)
+        self.zoom_spread = max(min(max(self.size_spread, 0.15), 0.22), self.size_spread / 2)
         looks = [direction(s.look_at(t.box.x, t.box.y)) for s in frames for t in s.targets]
         self.mirror_axis = int(np.argmin(abs(np.mean(looks, axis=0))))
         # A made-up view is worse than a real one, so targets turn less as the labels show more.
@@ -82,7 +78,7 @@ class Augmenter:
     def crop(self) -> Crop:
         """A piece of a frame, with more targets pasted in, as another sonar might show it."""
         rng = self._rng
-        crop = self._cut()
+        crop = self.cut()
         if rng.random() < 0.7 * self.turned_share and any(t.is_oriented for t in crop.targets):
             # A large target has no room to turn but where one already lies.
             spots = [np.array([t.box.x, t.box.y]) for t in crop.targets]
@@ -94,12 +90,13 @@ class Augmenter:
         self._paste(crop, self._free_spot(crop), turned=rng.random() < self.turned_share)
         if rng.random() < _RESTYLED:
             crop.restyle(rng)
-        crop.image = self._received(crop.image)
+        crop.image = self.received(crop.image)
         return crop
 
-    def _cut(self) -> Crop:
+    def cut(self, *, anywhere: bool = False) -> Crop:
+        """A piece of a frame, mirrored, zoomed and turned: `anywhere`, or often about a label."""
         rng, side = self._rng, self.side
-        draw, size_in_frame = rng.random(), 0.0
+        draw, size_in_frame = rng.random() + anywhere, 0.0
         on_rejected = _ON_REJECTED if self._complete else 1 - _ON_TARGET
         if draw < _ON_TARGET or not (self._complete or self._rejected):
             frame, index = self._example()
@@ -137,19 +134,14 @@ class Augmenter:
     def _paste(self, crop: Crop, spot: Array, turned: bool = False, decoy: bool = False) -> None:
         """Put a target on `spot` if it fits. A decoy is seabed cut alike, so seams tell nothing."""
         rng = self._rng
-        donor = self._donor or self
-        frame, index = donor._example()
+        frame, index = self._example()
         source, shadow = frame.targets[index], frame.shadows[index]
         if not source.is_oriented:
-            if donor is self:
-                return  # An upright box would bring much of its own seabed along.
-            turned = False
+            return  # An upright box would bring much of its own seabed along.
         anchor = np.array([source.box.x, source.box.y])
         look_deg = crop.look_at(spot)
         facing_deg = rng.uniform(0, 360) if turned else look_deg
-        linear = self._linear(
-            frame, frame.look_at(*anchor), facing_deg, upright=not source.is_oriented
-        )
+        linear = self._linear(frame, frame.look_at(*anchor), facing_deg, upright=False)
         target = moved(source, np.column_stack([linear, spot - linear @ anchor]))
         taken = [*(other.box for other in crop.targets), *crop.ignored]
         if any(target.box.overlap(box) > 0.05 * min(box.area, target.box.area) for box in taken):
@@ -160,7 +152,7 @@ class Augmenter:
         if not site.is_on_echo():
             return
         if decoy:
-            frame, anchor = donor._anywhere()
+            frame, anchor = self._anywhere()
         affine = np.column_stack([linear, spot - linear @ anchor])
         strays = [t.box for t in frame.targets if decoy or t is not source] + list(frame.ignored)
         for box in (stray.transformed(affine) for stray in strays):
@@ -190,7 +182,7 @@ class Augmenter:
         rng = self._rng
         if upright:  # An upright box survives only quarter turns and slight ones.
             from_deg, to_deg = round(from_deg / 90) * 90, round(to_deg / 90) * 90
-        zoom, stretch = rng.uniform(-(3**0.5), 3**0.5, 2) * (self._zoom, _STRETCH)
+        zoom, stretch = rng.uniform(-(3**0.5), 3**0.5, 2) * (self.zoom_spread, _STRETCH)
         sides = frame.zoom * np.exp([zoom + stretch, zoom - stretch])
         sides[0] *= 1 if rng.random() < 0.5 else -1
         linear: Array = (
@@ -203,7 +195,7 @@ class Augmenter:
         how = cv2.INTER_NEAREST if self._rng.random() < 0.4 else cv2.INTER_LINEAR
         return warped(image, affine, size, how).astype(np.float32)
 
-    def _received(self, image: Array) -> Array:
+    def received(self, image: Array) -> Array:
         """The picture with another gain, contrast and amount of speckle."""
         rng = self._rng
         gains = np.exp(rng.normal(rng.normal(0, _GAIN), _GAIN, (4, 4)), dtype=np.float32)

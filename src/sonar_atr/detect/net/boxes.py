@@ -12,7 +12,7 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox, UprightBox, direction
 from sonar_atr.core.targets import Target
-from sonar_atr.detect.net.layers import STRIDE
+from sonar_atr.features.starter.layers import STRIDE
 
 # A cell's values. In a vote or a row of truth, CENTRES and SIZES are pixels and log pixels.
 # In the network's output they are relative to the cell, in units of OFFSET_PX and SIZE_PX.
@@ -24,7 +24,8 @@ BOW = slice(11, 13)  # The direction of the angle.
 CLASSES = slice(13, None)
 OFFSET_PX, SIZE_PX = 16.0, 40.0
 
-# A row of truth has a presence of 1 for a target and 0 for an empty slot, or one of these:
+# A row of truth has a presence of 1 for a target (less if its box is only rough) and 0 for an
+# empty slot, or one of these:
 IGNORED = -1  # A region that is neither target nor background.
 UNJUDGED = -2  # The same, but for the targets and rejected boxes in it.
 REJECTED = -3
@@ -76,29 +77,49 @@ def mirror(votes: Array, axis: int, extent: float) -> None:
     votes[:, [AXIS.start, BOW.start + axis]] *= -1
 
 
-def agreed(views: Sequence[Array], least_presence: float, least_iou: float) -> list[Array]:
+def transpose(votes: Array) -> None:
+    """Take votes back from a frame whose rows and columns had changed places."""
+    for first in (CENTRES.start, CENTRES.start + 2, SIZES.start, BOW.start):
+        votes[:, [first, first + 1]] = votes[:, [first + 1, first]]
+    votes[:, AXIS.start + 1] *= -1
+
+
+def agreed(
+    views: Sequence[Array],
+    least_presence: float,
+    least_iou: float,
+    counted: int | None = None,
+    trust: Array | float = 1.0,
+) -> list[Array]:
     """The mean of each group of votes that mark one box, for groups that reach `least_presence`.
 
-    Its presence is the mean, over the views of the frame, of each view's strongest vote.
+    Its presence is the mean, over the views of the frame, of each view's strongest vote. Only
+    the best so many views are `counted`, if not all. A vote whose box has little `trust` adds its
+    presence to a group, but hardly moves the box, and a group of such votes alone is weak.
     """
     votes = np.concatenate(views)
     view = np.repeat(np.arange(len(views)), [len(each) for each in views])
     centres, sizes = votes[:, CENTRES][:, :2], np.exp(votes[:, SIZES][:, :2])
     low, high, areas = centres - sizes / 2, centres + sizes / 2, sizes.prod(axis=1)
-    free = np.argsort(-votes[:, PRESENCE], kind="stable")
-    groups = []
-    while len(free) and votes[free[0], PRESENCE] >= least_presence:
-        best = free[0]
-        sides = np.minimum(high[free], high[best]) - np.maximum(low[free], low[best])
-        shared = np.maximum(sides, 0).prod(axis=1)
-        agrees = shared > least_iou * (areas[free] + areas[best] - shared)
-        agrees[0] = True
-        members, free = free[agrees], free[~agrees]
+    say = votes[:, PRESENCE] * trust
+    # Only the rows near a box are tried, or a long picture of rough ground would take for ever.
+    by_row, reach = np.argsort(centres[:, 1]), sizes[:, 1] * (1 + 1 / least_iou) / 2
+    firsts, lasts = np.searchsorted(centres[by_row, 1], centres[:, 1] + [-reach, reach])
+    is_free, groups = np.ones(len(votes), bool), []
+    for best in np.argsort(-say, kind="stable")[: np.count_nonzero(say >= least_presence)].tolist():
+        if not is_free[best]:
+            continue
+        near = by_row[firsts[best] : lasts[best]]
+        near = near[is_free[near]]
+        sides = np.minimum(high[near], high[best]) - np.maximum(low[near], low[best])
+        shared = np.maximum(sides[:, 0], 0) * np.maximum(sides[:, 1], 0)
+        members = near[(shared > least_iou * (areas[near] + areas[best] - shared)) | (near == best)]
+        is_free[members] = False
         presence = votes[members, PRESENCE]
-        mean = presence**2 @ votes[members] / (presence**2).sum()
+        mean = say[members] ** 2 @ votes[members] / (say[members] ** 2).sum()
         strongest = np.zeros(len(views))
         np.maximum.at(strongest, view[members], presence)
-        mean[PRESENCE] = strongest.mean()
+        mean[PRESENCE] = min(np.sort(strongest)[::-1][:counted].mean(), say[best])
         groups.append(mean)
     return groups
 

@@ -28,22 +28,22 @@ class PlattScaling:
     def refitted(self, raw: Array, right: Array) -> Self:
         """The most probable scaling. Few detections leave it near this one."""
         prior = np.array([self.slope, self.bias])
-        terms = np.column_stack([_logit(raw), np.ones(len(raw))])
+        terms = np.column_stack([logit(raw), np.ones(len(raw))])
         weights = prior.copy()
         # Newton's method, with a bound on the curvature that keeps it safe.
         curvature = terms.T @ terms / 4 + _PRIOR_WEIGHT * np.eye(2)
         for _ in range(200):
-            gradient = terms.T @ (_sigmoid(terms @ weights) - right)
+            gradient = terms.T @ (sigmoid(terms @ weights) - right)
             gradient += _PRIOR_WEIGHT * (weights - prior)
             weights -= np.linalg.solve(curvature, gradient)
         return type(self)(max(float(weights[0]), 0.25), float(weights[1]))
 
     def score(self, raw: Array) -> Array:
-        return _sigmoid(self.slope * _logit(raw) + self.bias)
+        return sigmoid(self.slope * logit(raw) + self.bias)
 
     def raw(self, score: float) -> float:
         """The raw value that gives `score`."""
-        return float(_sigmoid((_logit(np.array(score)) - self.bias) / self.slope))
+        return float(sigmoid((logit(np.array(score)) - self.bias) / self.slope))
 
 
 def held_out(
@@ -80,12 +80,11 @@ def best_f1(scores: Array, right: Array, targets: int) -> float:
     return float(np.max(2 * hits / (np.arange(1, len(hits) + 1) + targets), initial=0))
 
 
-def _logit(probability: Array) -> Array:
+def logit(probability: Array) -> Array:
     probability = np.clip(probability, 1e-9, 1 - 1e-9)
-    logit: Array = np.log(probability / (1 - probability))
-    return logit
+    return np.asarray(np.log(probability / (1 - probability)))
 
 
-def _sigmoid(logit: Array) -> Array:
-    probability: Array = (1 + np.tanh(logit / 2)) / 2
+def sigmoid(log_odds: Array) -> Array:
+    probability: Array = (1 + np.tanh(log_odds / 2)) / 2
     return probability

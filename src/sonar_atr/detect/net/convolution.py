@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from sonar_atr.detect.net.layers import Layer, forward
+from sonar_atr.features.starter.layers import Layer, forward
 
 
 def maps_of(

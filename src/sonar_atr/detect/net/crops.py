@@ -10,8 +10,8 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox, angle_of, direction, transform
 from sonar_atr.core.targets import Target
-from sonar_atr.detect.net.channels import LEVEL
 from sonar_atr.detect.net.training_frames import TrainingFrame, filled, swept, warped
+from sonar_atr.features.starter.pixels import LEVEL
 
 _MARGIN_PX = 8
 _LEAST_ON_ECHO = 0.6

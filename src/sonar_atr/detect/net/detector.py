@@ -17,32 +17,22 @@ from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import Detection, LabelledFrame
 from sonar_atr.detect.base import Detector
 from sonar_atr.detect.matching import judged_boxes, match, spotted
+from sonar_atr.detect.net.augment import Augmenter
 from sonar_atr.detect.net.calibration import PlattScaling, best_f1, held_out
 from sonar_atr.detect.net.examples import packed_examples, unpacked_examples
-from sonar_atr.detect.net.inference import Network
-from sonar_atr.detect.net.layers import Layer
 from sonar_atr.detect.net.search import Scoring, Search, View
-from sonar_atr.detect.net.start import seen_by_starter, starter, with_classes
+from sonar_atr.detect.net.start import starter, with_classes
 from sonar_atr.detect.net.training_frames import TrainingFrame, more_scales, size_px, working_scales
 from sonar_atr.features.pretrained import DEFAULT_BACKBONE, Backbone
+from sonar_atr.features.starter.network import Network
+from sonar_atr.features.starter.weights import stored_starter
 
 # Where targets are hard to tell, a miss costs more than a look at a false alarm.
 _HARD_F1, _THRESHOLDS = 0.6, (0.1, 0.5)
 _CALIBRATED_FROM = 0.02
 _VARIED_SIZES = 0.4
+_SECOND_ZOOM, _ZOOMS_FROM_PX = 0.72, 20
 _LATER_EFFORT = 1 / 3
-_LAYER = (
-    "name",
-    "source",
-    "width",
-    "size",
-    "plus",
-    "doubles",
-    "stride",
-    "is_depthwise",
-    "is_rectified",
-)
-"""The columns of a stored layer."""
 
 
 def require_jax() -> None:
@@ -53,6 +43,17 @@ def require_jax() -> None:
             "for Intel Macs or Windows on ARM): train with the method hog-svm, or train on another "
             "computer, whose models run here"
         )
+
+
+def _views(augmenter: Augmenter, scales: Sequence[float]) -> list[View]:
+    """The frame and its mirror image. That is smaller, if the targets can bear it: a pebble or a
+    patch of speckle then drops out, and a large target shows whole.
+    """
+    axis = augmenter.mirror_axis
+    views = [(1.0, None), (_SECOND_ZOOM if augmenter.small_size_px >= _ZOOMS_FROM_PX else 1, axis)]
+    if augmenter.size_spread > _VARIED_SIZES and max(scales) <= 0.5:
+        views += [(0.85, None), (1.33, axis)]  # So small a picture is cheap to look at again.
+    return views
 
 
 class NetDetector(Detector):
@@ -112,7 +113,7 @@ class NetDetector(Detector):
         return self
 
     def _seen_beforehand(self) -> set[int]:
-        return seen_by_starter()
+        return set(stored_starter().seen)
 
     def _fit(self, frames: Sequence[LabelledFrame], fresh: Sequence[bool]) -> None:
         backbone = Backbone.fetch(self.pretrained) if self.pretrained else None
@@ -139,15 +140,11 @@ class NetDetector(Detector):
         lesson = Lesson(shown, held, self.classes_, start.scales, remembered, effort)
         network = with_classes(start.network, start.classes, self.classes_)
         training = Training(lesson, network, start.backbone, rng, self.steps)
-        axis = training.augmenter.mirror_axis
-        views: list[View] = [(1.0, None), (1.0, axis)]
-        if training.augmenter.size_spread > _VARIED_SIZES and max(start.scales) <= 0.5:
-            views += [(0.75, None), (1.33, axis)]  # So small a picture is cheap to look at again.
         metres = self.resolution_m_ or 0
         lengths_m = ((t.label, metres * size_px(t)) for frame in frames for t in frame.targets)
         self._search = replace(
             start,
-            views=views,
+            views=_views(training.augmenter, start.scales),
             classes=self.classes_,
             heading_classes=self.heading_classes_,
             is_oriented=self.is_oriented_,
@@ -208,9 +205,7 @@ class NetDetector(Detector):
             "steps": self.steps_,
             "scales": search.scales,
             "views": search.views,
-            "layers": [
-                [getattr(layer, name) for name in _LAYER] for layer in search.network.layers
-            ],
+            "layers": search.network.table(),
             "calibration": {"slope": scoring.calibration.slope, "bias": scoring.calibration.bias},
             "agreeing_iou": scoring.agreeing_iou,
             "class_weight": scoring.class_weight,
@@ -226,10 +221,8 @@ class NetDetector(Detector):
         self.seed, self.pretrained = settings["seed"], settings["pretrained"]
         self.steps_, self.keep_examples = settings["steps"], settings["keep_examples"]
         self._examples = {k: v for k, v in arrays.items() if k.startswith("examples.")}
-        layers = [Layer(**dict(zip(_LAYER, row, strict=True))) for row in settings["layers"]]
-        names = [f"{layer.name}.{part}" for layer in layers for part in ("kernel", "bias")]
         self._search = Search(
-            network=Network(layers, {name: arrays[name] for name in names}),
+            network=Network.from_table(settings["layers"], arrays),
             backbone=Backbone.from_arrays(arrays) if self.pretrained else None,
             scales=settings["scales"],
             views=[(zoom, axis) for zoom, axis in settings["views"]],

@@ -10,10 +10,11 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.detect.net.augment import Augmenter
 from sonar_atr.detect.net.boxes import CLASSES, IGNORED, REJECTED, UNJUDGED, region_row, truth_row
-from sonar_atr.detect.net.channels import LEVEL, brightness, channels
+from sonar_atr.detect.net.channels import channels
 from sonar_atr.detect.net.crops import Crop
 from sonar_atr.detect.resample import clipped
 from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.starter.pixels import LEVEL, brightness
 
 _SLOTS = 32
 _BATCH_PX = 16 * 128 * 128

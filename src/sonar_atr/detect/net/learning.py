@@ -13,9 +13,9 @@ import optax
 from sonar_atr.core.arrays import Array
 from sonar_atr.detect.net.boxes import PRESENCE
 from sonar_atr.detect.net.convolution import maps_of
-from sonar_atr.detect.net.inference import Network
-from sonar_atr.detect.net.layers import TRUNK, Layer
 from sonar_atr.detect.net.loss import loss
+from sonar_atr.features.starter.layers import TRUNK, Layer
+from sonar_atr.features.starter.network import Network
 
 _MUON_RATE, _ADAM_RATE, _DECAY = 0.012, 0.003, 0.1
 _TRUNK_PACE = 0.1

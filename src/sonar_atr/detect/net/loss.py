@@ -21,7 +21,7 @@ from sonar_atr.detect.net.boxes import (
     SIZES,
     UNJUDGED,
 )
-from sonar_atr.detect.net.layers import STRIDE
+from sonar_atr.features.starter.layers import STRIDE
 
 
 def loss(maps: Any, truth: Any) -> Any:
@@ -55,7 +55,7 @@ def loss(maps: Any, truth: Any) -> Any:
     reach = jnp.concatenate([sizes[..., :2], mean_side, mean_side], -1)
     size_errors = abs(said[..., SIZES] + math.log(SIZE_PX) - wanted[..., SIZES])
     errors = 2 * abs(offsets) / jnp.maximum(reach, STRIDE) + size_errors
-    boxes = errors.sum(axis=-1) / 2
+    boxes = wanted[..., PRESENCE] * errors.sum(axis=-1) / 2
     has_axis, has_bow = ((wanted[..., part] ** 2).sum(axis=-1) for part in (AXIS, BOW))
     # A round object has no axis to get right, unless it has a bow.
     elongation = jnp.minimum(abs(jnp.log(sizes[..., 2] / sizes[..., 3])) + has_bow, 1)

@@ -14,12 +14,12 @@ from sonar_atr.core.targets import Detection
 from sonar_atr.core.threads import map_threads
 from sonar_atr.detect.net.boxes import CLASSES, PRESENCE, SIZES, agreed, boxes_of, mirror, votes_of
 from sonar_atr.detect.net.calibration import PlattScaling
-from sonar_atr.detect.net.channels import levelled
-from sonar_atr.detect.net.inference import Network
 from sonar_atr.detect.net.inputs import inputs_of
-from sonar_atr.detect.net.layers import COARSEST, STRIDE
 from sonar_atr.detect.suppress import suppress
 from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.starter.layers import COARSEST, STRIDE
+from sonar_atr.features.starter.network import Network
+from sonar_atr.features.starter.pixels import levelled
 
 # A huge frame goes through in bands. They overlap by all that sways the network to either side.
 _BAND_ROWS, _OVERLAP_ROWS = 1536, 192
@@ -40,7 +40,7 @@ class Scoring:
     """
 
     calibration: PlattScaling = field(default_factory=PlattScaling)
-    agreeing_iou: float = 0.5
+    agreeing_iou: float = 0.4
     class_weight: float = 0.25
     second_guess: float = 0.002
 
@@ -66,7 +66,7 @@ class Search:
             zooms = {zoom for zoom, _ in self.views}
             images = {zoom: levelled(frame.image, scale * zoom) for zoom in zooms}
             jobs = [(images[zoom], axis, frame.image.shape) for zoom, axis in self.views]
-            views = map_threads(lambda job: self._votes(*job), jobs)
+            views = map_threads(lambda job: votes_on(self.network, self.backbone, *job), jobs)
             for vote in agreed(views, least, scoring.agreeing_iou):
                 scores = self._scores(vote, frame)
                 best = int(scores.argmax())
@@ -97,26 +97,6 @@ class Search:
         scores: Array = self.scoring.calibration.score(raw) * fits
         return scores
 
-    def _votes(self, working: Array, axis: int | None, shape: tuple[int, ...]) -> Array:
-        """The votes on a levelled copy of a frame of `shape`, seen flipped along `axis`."""
-        zoom = np.divide(working.shape, shape)[::-1]
-        if axis is not None:
-            working = cv2.flip(working, 1 - axis)
-        # The padding sways the outputs, so it is part of what a stored model means.
-        unit = 2 * COARSEST if self.backbone else COARSEST
-        below, right = (-side % unit for side in working.shape)
-        working = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT)
-        bands = []
-        for top in range(0, len(working), _BAND_ROWS):
-            lead = min(top, _OVERLAP_ROWS)
-            band = working[top - lead : top + _BAND_ROWS + _OVERLAP_ROWS]
-            (outputs,) = self.network(inputs_of([band], self.network.inputs, self.backbone))
-            bands.append(outputs[lead // STRIDE : (lead + _BAND_ROWS) // STRIDE].copy())
-        votes = votes_of(np.concatenate(bands), zoom)
-        if axis is not None:
-            mirror(votes, axis, shape[1 - axis])
-        return votes
-
     def _detection(self, vote: Array, label: str, score: float, frame: Frame) -> Detection:
         has_heading = label in self.heading_classes
         box, (x, y, width, height) = boxes_of(vote, has_heading)
@@ -133,3 +113,30 @@ class Search:
             has_heading=has_heading,
             is_oriented=self.is_oriented,
         )
+
+
+def votes_on(
+    network: Network,
+    backbone: Backbone | None,
+    working: Array,
+    axis: int | None,
+    shape: tuple[int, ...],
+) -> Array:
+    """The votes on a levelled copy of a frame of `shape`, seen flipped along `axis`."""
+    zoom = np.divide(working.shape, shape)[::-1]
+    if axis is not None:
+        working = cv2.flip(working, 1 - axis)
+    # The padding sways the outputs, so it is part of what a stored model means.
+    unit = 2 * COARSEST if backbone else COARSEST
+    below, right = (-side % unit for side in working.shape)
+    working = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT)
+    bands = []
+    for top in range(0, len(working), _BAND_ROWS):
+        lead = min(top, _OVERLAP_ROWS)
+        band = working[top - lead : top + _BAND_ROWS + _OVERLAP_ROWS]
+        (outputs,) = network(inputs_of([band], network.inputs, backbone))
+        bands.append(outputs[lead // STRIDE : (lead + _BAND_ROWS) // STRIDE].copy())
+    votes = votes_of(np.concatenate(bands), zoom)
+    if axis is not None:
+        mirror(votes, axis, shape[1 - axis])
+    return votes

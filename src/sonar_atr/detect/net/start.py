@@ -1,37 +1,28 @@
 """Where training starts: the network that comes with the package, or an earlier model's."""
 
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
-from sonar_atr.core.arrays import Array
 from sonar_atr.detect.net.boxes import CLASSES
-from sonar_atr.detect.net.inference import Network
 from sonar_atr.detect.net.inputs import inputs_of
-from sonar_atr.detect.net.layers import COARSEST, design
 from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.starter.layers import COARSEST, design
+from sonar_atr.features.starter.network import Network
+from sonar_atr.features.starter.weights import stored_starter
 
-STARTER_FILE = Path(__file__).with_name("starter.npz")
 
-
-def starter(backbone: Backbone | None) -> Network:
-    """The starter, which knows no classes. It takes the maps of a `backbone` as well."""
-    layers = design(CLASSES.start, bool(backbone))
+def starter(backbone: Backbone | None = None) -> Network:
+    """The starter, with outputs for its own classes. It takes the maps of a `backbone` as well."""
+    layers = design(CLASSES.start + len(stored_starter().classes), bool(backbone))
     maps = inputs_of([np.zeros((COARSEST, COARSEST), np.uint8)], (), backbone)
-    weights = {k: v.astype(np.float32) for k, v in _stored().items() if k != "seen"}
+    weights = dict(stored_starter().weights)
     for layer in layers:
         if layer.source in maps:  # They start with no say.
             shape = maps[layer.source].shape[-1], layer.width
             weights[f"{layer.name}.kernel"] = np.zeros(shape, np.float32)
             weights[f"{layer.name}.bias"] = np.zeros(layer.width, np.float32)
     return Network(layers, weights)
-
-
-def seen_by_starter() -> set[int]:
-    """The fingerprints of the real pictures that the starter was trained on."""
-    return set(_stored()["seen"].tolist())
 
 
 def with_classes(network: Network, known: Sequence[str], wanted: Sequence[str]) -> Network:
@@ -43,9 +34,3 @@ def with_classes(network: Network, known: Sequence[str], wanted: Sequence[str]) 
         padded = np.insert(weights[name], last.width, 0, axis=-1)
         weights[name] = padded[..., [*range(CLASSES.start), *columns]]
     return Network([*hidden, last._replace(width=CLASSES.start + len(wanted))], weights)
-
-
-@cache
-def _stored() -> dict[str, Array]:
-    with np.load(STARTER_FILE) as arrays:
-        return dict(arrays)

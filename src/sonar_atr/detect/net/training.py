@@ -8,11 +8,11 @@ import numpy as np
 from sonar_atr.core.progress import progress
 from sonar_atr.core.targets import LabelledFrame
 from sonar_atr.detect.net.augment import Augmenter, crop_side
-from sonar_atr.detect.net.inference import Network
 from sonar_atr.detect.net.inputs import Batches
 from sonar_atr.detect.net.learning import Learner
 from sonar_atr.detect.net.training_frames import TrainingFrame, load_frames
 from sonar_atr.features.pretrained import Backbone
+from sonar_atr.features.starter.network import Network
 
 _USUAL_STEPS, _USUAL_TARGETS = 1200, 120
 _LEAST_STEPS, _MOST_STEPS = 200, 2200

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from sonar_atr.core.arrays import Array
-from sonar_atr.core.boxes import OrientedBox, angle_of, direction, transform
+from sonar_atr.core.boxes import OrientedBox, angle_of, axes, direction, transform
 from sonar_atr.core.geometry import Geometry
 from sonar_atr.core.targets import LabelledFrame, Target
-from sonar_atr.detect.net.channels import levelled
 from sonar_atr.detect.resample import moved
 from sonar_atr.enhance.fan import with_fan
+from sonar_atr.features.starter.pixels import levelled
 
 MAX_BYTES = 256 << 20
 _OVERSAMPLING = 1.4  # A frame is kept finer than its working scale, so that zooming in is sharp.
@@ -154,12 +154,6 @@ def swept(target: Target, reach: Array) -> Array:
     assert target.outline is not None
     points = np.concatenate([target.outline, target.outline + reach], dtype=np.float32)
     return cv2.convexHull(points).reshape(-1, 2)
-
-
-def axes(look_deg: float) -> Array:
-    """The 2x2 turn that takes image-up to `look_deg`."""
-    cos, sin = math.cos(math.radians(look_deg)), math.sin(math.radians(look_deg))
-    return np.array([[cos, -sin], [sin, cos]])
 
 
 def _at_scales(labelled: LabelledFrame, scales: Sequence[float]) -> list[TrainingFrame]:

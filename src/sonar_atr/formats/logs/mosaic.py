@@ -77,11 +77,6 @@ class Mosaic(Log):
         in_range = (np.abs(self._corners) <= (361, 90)).all()
         return bool(in_range and np.abs(self.affine[:, :2]).max() < _MAX_PIXEL_DEG)
 
-    @property
-    def zeros_are_gaps(self) -> bool:
-        """Whether a 0 in a window is known to be no data, and not merely a black echo."""
-        return self._marks_gaps or self._has_white_background or self._windows.dtype.kind == "f"
-
     def __iter__(self) -> Iterator[Frame]:
         rows, columns = self.shape
         for index, (y, x) in enumerate(

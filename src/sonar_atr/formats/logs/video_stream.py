@@ -12,9 +12,9 @@ from sonar_atr.formats.images import MAX_PIXELS
 from sonar_atr.formats.logs.framing import Note
 
 if TYPE_CHECKING:
-    from av.rational import AVRational
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
+    from av.rational import AVRational
 
 Packet = Any
 """An `av.Packet`, whose type takes a parameter in some versions of PyAV and none in others."""

@@ -5,12 +5,13 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.threads import map_threads
 from sonar_atr.simulate.echoes import Scene
-from sonar_atr.simulate.seabed import SEABEDS, Seabed, random_seabed
+from sonar_atr.simulate.seabed import Seabed, random_seabed
 from sonar_atr.simulate.shapes import Body, sized_body
 from sonar_atr.simulate.target_chips import GROUND_RANGE_M, SIDE_M, chip_window
 from sonar_atr.simulate.views import SwathView
 
 _PLACEMENTS = {"block": 8, "cone": 6, "cylinder": 28, "sphere": 6, "pipe": 2, "torus": 2}
+_SEABEDS = ("sand", "ripples", "mud", "rock")
 _BACKGROUNDS = 11
 
 
@@ -22,7 +23,7 @@ def paper_chips(*, size: int = 96, seed: int = 0) -> tuple[list[Array], list[str
     background fixes the kind of seabed. Each chip has its own speckle.
     """
     rng = np.random.default_rng(seed)
-    seabeds = [random_seabed(SEABEDS[i % len(SEABEDS)], rng) for i in range(_BACKGROUNDS)]
+    seabeds = [random_seabed(_SEABEDS[i % len(_SEABEDS)], rng) for i in range(_BACKGROUNDS)]
     names = [name for name, count in _PLACEMENTS.items() for _ in range(count)]
     setups: list[tuple[Body, SwathView, Seabed, int]] = []
     for placement, name in enumerate(names):

@@ -14,7 +14,7 @@ from sonar_atr.detect.anomaly import AnomalyDetector
 from sonar_atr.detect.base import Detector
 from sonar_atr.detect.suppress import suppress
 from sonar_atr.survey.sources.sheets import Sheet
-from sonar_atr.survey.sources.tiles import Needs, Tile
+from sonar_atr.survey.sources.tiles import Needs
 
 if TYPE_CHECKING:
     from sonar_atr.classify import Classifier
@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 MAX_SIGHTINGS = 20_000
 """A file keeps its best so many, which bounds a scan's memory."""
 _FITS = 0.1
+_SAY = 0.6
 
 
 class ScanModels:
-    """The models of a scan. With no detector among them, it takes the model-free one."""
+    """The models of a scan. With no detector among them, it takes the finder."""
 
     def __init__(self, models: Sequence[StoredModel], threshold: float | None) -> None:
         self._detectors = [m for m in models if isinstance(m, Detector)] or [AnomalyDetector()]
@@ -37,11 +38,11 @@ class ScanModels:
         is_trained = all(model.is_trained for model in self._detectors)
         self.needs = Needs(min(resolutions_m, default=None), is_trained)
 
-    def search(self, tile: Tile, sheets: Sequence[Sheet]) -> list[list[Detection]]:
+    def search(self, sheets: Sequence[Sheet]) -> list[list[Detection]]:
         """What each of a tile's sheets shows."""
         # A trained detector spreads its own work over the cores.
         each = map if self.needs.is_trained else map_threads
-        return list(each(self.detect, map(tile.searched, sheets)))
+        return list(each(self.detect, (sheet.frame for sheet in sheets)))
 
     def detect(self, frame: Frame, share: float = 1.0) -> list[Detection]:
         """One detection an object, best first, down to `share` of the threshold."""
@@ -84,13 +85,13 @@ class ScanModels:
 
 
 def _reranked(score: float, clutter: float) -> float:
-    """A score's odds, times the sixth root of a classifier's odds against clutter.
+    """A score's odds, times a classifier's odds against clutter to the power `_SAY`.
 
     Reviews start from the best contacts, so a classifier that they taught knows little of the
     weak ones. Alone, it ranks those worse than their own scores do.
     """
     clutter = min(max(clutter, 1e-4), 1 - 1e-4)
-    weighed: float = score * ((1 - clutter) / clutter) ** (1 / 6)
+    weighed: float = score * ((1 - clutter) / clutter) ** _SAY
     return weighed / (weighed + 1 - score)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.contacts import Sighting
 from sonar_atr.survey.scanning.models import ScanModels, best_of
-from sonar_atr.survey.sources.sheets import extent_of
 from sonar_atr.survey.sources.tiles import Bounds, Tile
 
 _GROWTHS = (1, 2, 4)
@@ -23,7 +22,7 @@ _SHARED = 0.25
 
 @dataclass(frozen=True, eq=False)
 class _Found:
-    """A sighting, and in source pixels the outline of it and its shadow."""
+    """A sighting, and in source pixels the outline of it."""
 
     sighting: Sighting
     outline: Array
@@ -84,10 +83,10 @@ class Seams:
 
     def _found_on(self, tile: Tile) -> list[_Found]:
         sheets, outlines = tile.sheets(), {}
-        for sheet, detections in zip(sheets, self._models.search(tile, sheets), strict=True):
+        for sheet, detections in zip(sheets, self._models.search(sheets), strict=True):
             sightings = self._models.sightings(sheet, detections)
             for sighting, detection in zip(sightings, detections, strict=True):
-                outlines[sighting] = sheet.to_source(extent_of(detection))
+                outlines[sighting] = sheet.to_source(detection.corners)
         return [
             _Found(one, outlines[one] if one in outlines else np.array(one.corners_px))
             for one in tile.joined(list(outlines))

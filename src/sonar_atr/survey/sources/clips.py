@@ -18,7 +18,6 @@ from sonar_atr.core.geometry import Fan, Geometry
 from sonar_atr.core.targets import LabelledFrame, Target
 from sonar_atr.detect.framing import Picture
 from sonar_atr.enhance.fan import FanSearch
-from sonar_atr.enhance.nadir import Nadir
 from sonar_atr.formats.images import read_image
 from sonar_atr.formats.labels import LabelledSource
 from sonar_atr.formats.logs.base import FrameLog
@@ -26,11 +25,12 @@ from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sources.base import Mark, Source, labelled_sheet
 from sonar_atr.survey.sources.frame_navigation import Fix, FrameNavigation
 from sonar_atr.survey.sources.frame_tiles import frame_tiles
-from sonar_atr.survey.sources.sheets import Sheet, extent_of, heading_of, sizes_of
+from sonar_atr.survey.sources.sheets import CHIP_LEAD, CHIP_MARGIN, Sheet, heading_of, sizes_of
 from sonar_atr.survey.sources.tiles import Needs, Tile
 from sonar_atr.track import Pose
 
 _USUAL_RATE_HZ = 10.0
+_LEAST_CHIP = 0.1  # Of the range.
 
 
 class ImageSequence(FrameLog):
@@ -75,16 +75,21 @@ class FrameSheet(Sheet):
         return np.asarray(points / self._scale)
 
     def chip(self, target: Target) -> Array:
-        """In a waterfall, the chip's shadow falls to the right, as in a side-scan log."""
-        chip, nadir = super().chip(target), self._nadir
+        """In a waterfall it is as in a side-scan log: with room for a shadow, to the right."""
+        nadir = self._picture.nadir
         if nadir is None:
-            return chip
-        chip = chip if nadir.is_upright else chip.T
-        return chip[:, ::-1] if nadir.across(target.box.x, target.box.y) < 0 else chip
+            return super().chip(target)
+        x, y, width, height = target.bbox
+        side = max(CHIP_MARGIN * max(width, height), _LEAST_CHIP * self._picture.swath_px)
+        outwards = 1 if nadir.across(target.box.x, target.box.y) >= 0 else -1
+        centre = np.array([x + width / 2, y + height / 2])
+        centre[1 - nadir.is_upright] += outwards * CHIP_LEAD * side
+        chip = self._square(centre[0], centre[1], side)[0]
+        return (chip if nadir.is_upright else chip.T)[:, ::outwards]
 
     @cached_property
-    def _nadir(self) -> Nadir | None:
-        return Picture.of(self.frame).nadir
+    def _picture(self) -> Picture:
+        return Picture.of(self.frame)
 
     def _measures(self, target: Target) -> tuple[dict[str, Any], Array]:
         frame, box = self.frame, target.box
@@ -94,7 +99,7 @@ class FrameSheet(Sheet):
             "time_s": frame.time_s if frame.is_utc else None,
             "heading_deg": heading_of(box, target),
         }
-        if nadir := self._nadir:
+        if nadir := self._picture.nadir:
             across_px = nadir.across(box.x, box.y)
             measures["side"] = "port" if across_px < 0 else "starboard"
         if fan is not None:
@@ -108,7 +113,7 @@ class FrameSheet(Sheet):
             azimuth_deg = frame.heading_deg + measures["bearing_deg"]
             measures |= self.fix.columns(measures["range_m"], azimuth_deg)
             measures["heading_deg"] = heading_of(box, target, frame.heading_deg)
-        return measures, extent_of(target)
+        return measures, target.corners
 
 
 class ClipSource(Source):

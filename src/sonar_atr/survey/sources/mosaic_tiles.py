@@ -10,9 +10,7 @@ import numpy as np
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.contacts import Route, Sighting
-from sonar_atr.core.frames import Frame
 from sonar_atr.survey.maps.sweep import Footprint
-from sonar_atr.survey.sources.holes import with_holes_marked
 from sonar_atr.survey.sources.overview import Overview
 from sonar_atr.survey.sources.sheets import Sheet
 from sonar_atr.survey.sources.tiles import MOST_TILE_PIXELS, Bounds, Needs, Tile
@@ -55,9 +53,6 @@ class MosaicTile(Tile):
 
     def sheets(self) -> list[Sheet]:
         return [self._sheet] if self._sheet.frame.image.any() else []
-
-    def searched(self, sheet: Sheet) -> Frame:
-        return with_holes_marked(sheet.frame) if self._source.log.zeros_are_gaps else sheet.frame
 
     def around(self, centre_px: Array, growth: int) -> "MosaicTile":
         reach = growth * _TILE_PX / 2 * self._resolution_m / self._source.pixel_m

@@ -19,7 +19,7 @@ from sonar_atr.formats.logs import Mosaic
 from sonar_atr.survey.settings import ScanSettings
 from sonar_atr.survey.sources.base import Mark, Source, covering_sheets
 from sonar_atr.survey.sources.mosaic_tiles import mosaic_tiles
-from sonar_atr.survey.sources.sheets import Sheet, extent_of, ground_measures
+from sonar_atr.survey.sources.sheets import Sheet, ground_measures
 from sonar_atr.survey.sources.tiles import Needs, Tile
 
 _PAGE_PX = 1024
@@ -45,7 +45,7 @@ class MosaicSheet(Sheet):
         positions = self._source.positions(self.to_source(points))
         measures = ground_measures(datum.offsets(positions[1:], positions[0]), target)
         measures["position_error_m"] = math.hypot(2 * FIX_ERROR_M, self._source.pixel_m.max())
-        return measures | datum.columns(positions[0]), extent_of(target)
+        return measures | datum.columns(positions[0]), target.corners
 
 
 class MosaicSource(Source):

@@ -17,6 +17,8 @@ from sonar_atr.formats.images import encode_image
 
 CHIP_MARGIN = 1.5
 """A classifier's chip is this many times as wide as its object."""
+CHIP_LEAD = 0.12
+"""In side-scan, its centre lies this share of its side beyond the object, towards the shadow."""
 _CHIP_PX = 192
 
 
@@ -138,12 +140,6 @@ def box_of(corners: Array) -> OrientedBox:
     x, y = corners.mean(axis=0).tolist()
     width = abs(float(across @ direction(angle + 90)))
     return OrientedBox(x, y, float(np.hypot(*ahead)), width, angle)
-
-
-def extent_of(target: Target) -> Array:
-    """Points that bound a target, with its shadow if that was outlined."""
-    extent: Array = getattr(target, "extent", target.corners)
-    return extent
 
 
 def ground_measures(corners_m: Array, target: Target) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from sonar_atr.core.arrays import Array
 from sonar_atr.core.contacts import Sighting
-from sonar_atr.core.frames import Frame
 from sonar_atr.survey.sources.overview import Overview
 from sonar_atr.survey.sources.sheets import Sheet
 
@@ -22,8 +21,8 @@ MOST_TILE_PIXELS = 24_000_000
 class Needs:
     """What a scan's detectors ask of its pictures.
 
-    `resolution_m` is the finest pixel that one was trained on. One that `is_trained` has learned
-    what to pass over; the model-free one must not be shown what is not seabed.
+    `resolution_m` is the finest pixel that one was trained on. One that `is_trained` has seen
+    this sonar's nadir; for the finder, that strip is blanked.
     """
 
     resolution_m: float | None = None
@@ -58,10 +57,6 @@ class Tile(ABC):
     @abstractmethod
     def add_to(self, overview: Overview, sightings: list[Sighting]) -> None:
         """Add its own ground, route and previews. `sightings` are those that it shows best."""
-
-    def searched(self, sheet: Sheet) -> Frame:
-        """One of its sheets as detectors get it."""
-        return sheet.frame
 
     def joined(self, sightings: list[Sighting]) -> list[Sighting]:
         """Its sightings, with an object that shows on two of its sheets made one."""

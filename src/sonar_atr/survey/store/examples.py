@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -51,10 +52,11 @@ class Examples:
         """
         return self._from_each_file(partial(self._frames, trust_drawn))
 
-    def chips(self) -> tuple[list[Array], list[str]]:
-        """A chip and a class for each sighting of each reviewed contact."""
-        pairs = self._from_each_file(_chips)
-        return [chip for chip, _ in pairs], [label for _, label in pairs]
+    def chips(self) -> tuple[list[Array], list[str], list[str]]:
+        """A chip, a class and a name for each sighting of each reviewed contact."""
+        cut = self._from_each_file(_chips)
+        names = [f"contact {contact.id}, {Path(contact.file).name}" for _, contact in cut]
+        return [chip for chip, _ in cut], [contact.label for _, contact in cut], names
 
     def _from_each_file(
         self, read: Callable[[Source, list[Contact]], list[Example]]
@@ -120,9 +122,9 @@ def _judged(contacts: list[Contact]) -> list[Contact]:
     return [contact for contact in contacts if contact.status != "unreviewed"]
 
 
-def _chips(source: Source, shown: list[Contact]) -> list[tuple[Array, str]]:
+def _chips(source: Source, shown: list[Contact]) -> list[tuple[Array, Contact]]:
     in_file_order = sorted(_judged(shown), key=lambda c: (c.frame or 0, c.y_px))
-    return [(source.chip(c.corners_px, c.frame), c.label) for c in in_file_order]
+    return [(source.chip(c.corners_px, c.frame), c) for c in in_file_order]
 
 
 def _along_their_tracks(shown: list[Contact]) -> list[Contact]:

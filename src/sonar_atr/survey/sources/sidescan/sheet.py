@@ -15,10 +15,10 @@ from sonar_atr.core.geometry import Geometry
 from sonar_atr.core.targets import Target
 from sonar_atr.core.waterfall import Side
 from sonar_atr.survey.sources.sheets import (
+    CHIP_LEAD,
     CHIP_MARGIN,
     Sheet,
     box_of,
-    extent_of,
     ground_measures,
     heading_of,
     sizes_of,
@@ -77,7 +77,7 @@ class GroundSheet(Sheet):
         """A small object's chip has a fixed size, with room on the right for its shadow."""
         x, y, width, height = target.bbox
         side = max(CHIP_MARGIN * max(width, height), _LEAST_CHIP_M / self.pixel_m)
-        image = self._square(x + width / 2 + 0.12 * side, y + height / 2, side)[0]
+        image = self._square(x + width / 2 + CHIP_LEAD * side, y + height / 2, side)[0]
         return self._shown(np.where(image > 0, image, np.float32(SEABED)))
 
     def _places(self, points: ArrayLike) -> Array:
@@ -132,7 +132,7 @@ class GroundSheet(Sheet):
         elif course.is_scaled[row]:
             box = box_of(corners)
             measures |= sizes_of(box, target, 1.0) | {"heading_deg": heading_of(box, target)}
-        return measures, np.vstack([extent_of(target), *shadow])
+        return measures, np.vstack([target.corners, *shadow])
 
     def _height(self, target: Target) -> tuple[Height | None, list[Array]]:
         """The height from the shadows behind a target, and the point where they end."""

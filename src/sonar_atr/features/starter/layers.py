@@ -1,4 +1,4 @@
-"""The detector's network, defined once as a table that training and detection both walk."""
+"""The starter's layers, defined once as a table that training and detection both walk."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -39,16 +39,16 @@ def design(outputs: int, pretrained: bool) -> list[Layer]:
 
     `pretrained` adds a ResNet's maps to both of the decoder's levels.
     """
-    trunk = _trunk()
+    body = trunk()
     middle = [Layer("side16", f"{TRUNK}2.5.out", _WIDE, is_rectified=False)]
     fine = [Layer("side8", f"{TRUNK}1.1", _NARROW, is_rectified=False)]
     if pretrained:
         middle.append(Layer("resnet16", "stage3", _WIDE, plus="side16", is_rectified=False))
         fine.append(Layer("resnet8", "stage2", _NARROW, plus="side8", is_rectified=False))
     return [
-        *trunk,
+        *body,
         *middle,
-        Layer("join16", trunk[-1].name, _WIDE, plus=middle[-1].name, doubles=True),
+        Layer("join16", body[-1].name, _WIDE, plus=middle[-1].name, doubles=True),
         Layer("mix16", "join16", _WIDE, 3, plus="join16"),
         *fine,
         Layer("join8", "mix16", _NARROW, plus=fine[-1].name, doubles=True),
@@ -68,7 +68,7 @@ def forward(
     return maps
 
 
-def _trunk() -> list[Layer]:
+def trunk() -> list[Layer]:
     """The start of MobileNetV4-Conv-Small (Qin et al., ECCV 2024), numbered as timm does."""
     layers = [Layer(f"{TRUNK}stem", "pixels", 32, 3, 2)]
 
