@@ -114,6 +114,7 @@ def _from_format_1(method: str, state: ModelState) -> ModelState:
         for expert in ("clear.rejection", "noisy.rejection", "blurred.rejection"):
             arrays[f"{expert}.cosine_weights"] = 0 * arrays[f"{expert}.levels"]
             arrays[f"{expert}.usual_cosine"] = np.array(0.0)
+            arrays[f"{expert}.enough_tail"] = np.array(np.inf)
     if method == "hog-net":
         *hidden, last = settings["layers"]
         # Then come stride, is_depthwise and is_rectified. Only filters of size 2 had a stride.

@@ -27,7 +27,8 @@ class Rejection:
     Any blob fits some aspect of a varied class, and only a network's features tell it apart.
 
     `deviations` are the held-out chips' departures from their level, in order, each measured
-    without the chip's own group. `sample_weights` says how much each counts.
+    without the chip's own group. `sample_weights` says how much each counts. Their own quantile is
+    the threshold once `enough_tail` of them lie beyond it.
     """
 
     levels: Array
@@ -35,6 +36,7 @@ class Rejection:
     sample_weights: Array
     cosine_weights: Array
     usual_cosine: float
+    enough_tail: float = 2.0
 
     @classmethod
     def fit(
@@ -85,14 +87,15 @@ class Rejection:
         count = self.sample_weights.sum()
         squares = self.sample_weights @ self.deviations**2 + _PRIOR_CHIPS * _PRIOR_SPREAD**2
         spread = np.sqrt(squares / (count + _PRIOR_CHIPS))
-        # The conformal quantile, but no stricter than Student's t: a few chips hide their tail.
+        # A few chips hide their tail, so their quantile may be no stricter than Student's t.
         normal_quantile = NormalDist().inv_cdf(max(rate, 1e-9))
         student_widening = 1 + (normal_quantile**2 + 1) / (4 * max(count, 4))
         threshold = spread * normal_quantile * student_widening
         if count:
             rank = np.searchsorted(np.cumsum(self.sample_weights), rate * (count + 1) - 1)
             conformal_quantile = self.deviations[min(rank, len(self.deviations) - 1)]
-            threshold = min(threshold, conformal_quantile)
+            is_seen = rate * count >= self.enough_tail
+            threshold = conformal_quantile if is_seen else min(threshold, conformal_quantile)
         return np.asarray((conformity - self.levels[winners] - threshold) / spread)
 
 

@@ -35,6 +35,7 @@ def expert_arrays(expert: Expert) -> dict[str, Array]:
         "rejection.shares": rejection.sample_weights,
         "rejection.cosine_weights": rejection.cosine_weights,
         "rejection.usual_cosine": np.array(rejection.usual_cosine),
+        "rejection.enough_tail": np.array(rejection.enough_tail),
     }
     return {_PREFIXES[references.quality] + name: array for name, array in arrays.items()}
 
@@ -65,5 +66,6 @@ def stored_expert(arrays: dict[str, Array], quality: Quality) -> Expert:
         sample_weights=own["rejection.shares"],
         cosine_weights=own["rejection.cosine_weights"],
         usual_cosine=float(own["rejection.usual_cosine"]),
+        enough_tail=float(own["rejection.enough_tail"]),
     )
     return Expert(references, Fusion.from_arrays(own), rejection)

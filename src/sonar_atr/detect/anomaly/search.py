@@ -42,24 +42,33 @@ def find_anomalies(frame: Frame, threshold: float = THRESHOLD) -> list[Detection
     kept: list[Detection] = []
     for one in wholes(found, threshold):
         if not any(is_part_of(one, other, frame.image) for other in kept):
-            is_outlined = is_known and one.box.length > WRECK_PX and one.score >= THRESHOLD
-            kept.append(_outlined(one, frame) if is_outlined else one)
+            is_large = one.box.length > WRECK_PX
+            outlined = is_large and is_known and one.score >= THRESHOLD and _outlined(one, frame)
+            kept.append(outlined or (_trimmed(one) if is_large else one))
     return wholes(kept, threshold)
 
 
-def _outlined(found: Detection, frame: Frame) -> Detection:
+def _trimmed(found: Detection) -> Detection:
+    """The network sees a large thing from afar, and so takes in the start of its shadow."""
+    box = found.box
+    return replace(found, box=replace(box, width=max(box.width - box.length / 10, 0.7 * box.width)))
+
+
+def _outlined(found: Detection, frame: Frame) -> Detection | None:
     """The network only estimates the size of a large thing. An outline that agrees measures it."""
     own, least_px = found.box, _LEAST_LENGTH * found.box.length
     outlines = [boxes for boxes in outlines_about(frame, own) if boxes[0].length > least_px]
-    box, bbox = max(outlines, key=lambda boxes: boxes[0].iou(own), default=(own, found.bbox))
+    if not outlines:
+        return None
+    box, bbox = max(outlines, key=lambda boxes: boxes[0].iou(own))
     # Seen the wrong way, an outline takes in the shadow.
     is_trusted = frame.geometry.knows_look or box.width < own.width
     if box.iou(own) < (_AGREEING_IOU if is_trusted else _SURE_IOU):
-        return found
+        return None
     if box.length < _SHORT * own.length:  # An outline may miss a dull end, and a box run past it.
         x, y, length = ((getattr(box, k) + getattr(own, k)) / 2 for k in ("x", "y", "length"))
         box = replace(box, x=x, y=y, length=length)
         bbox = upright_box(box.corners)
     outlined = replace(found, box=box, bbox=bbox)
     may_go_on = box.length > _GROWN * own.length
-    return _outlined(outlined, frame) if may_go_on else outlined
+    return (may_go_on and _outlined(outlined, frame)) or outlined
