@@ -12,7 +12,7 @@ import numpy as np
 from sonar_atr.core.arrays import Array
 
 _OPSET, _IR_VERSION = 17, 8
-_MOST_KEPT_VALUES = 1 << 20
+MOST_KEPT_VALUES = 1 << 20
 """Memory for smaller inputs is kept between runs. That of a larger one is given back."""
 
 
@@ -101,7 +101,7 @@ class Session:
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         feed = {name: np.ascontiguousarray(maps, np.float32) for name, maps in inputs.items()}
         options = runtime().RunOptions()
-        if sum(maps.size for maps in feed.values()) > _MOST_KEPT_VALUES:
+        if sum(maps.size for maps in feed.values()) > MOST_KEPT_VALUES:
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         outputs: list[Array] = self._started.run(None, feed, options)
         return outputs

@@ -44,16 +44,18 @@ def bare_shadows(frame: Frame, seeds: Array) -> Iterator[tuple[float, OrientedBo
         return
     smooth = cv2.blur(frame.image, (5, 5))
     seabed = np.median(smooth[::8, ::8])
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((smooth < seabed / 2).view(np.uint8))
-    owners = labels[stark[:, 2].astype(int), stark[:, 1].astype(int)]
-    for label in np.unique(owners[owners > 0]):
-        x, y, width, height, area = stats[label].tolist()
+    is_dark = (smooth < seabed / 2).view(np.uint8)
+    for evidence, *place in stark[:, :3].tolist():  # The starkest come first.
+        column, row = map(int, place)
+        if not is_dark[row, column]:
+            continue
+        area, _, _, (x, y, width, height) = cv2.floodFill(is_dark, None, (column, row), (0,))
         around = frame.image[max(y - 4, 0) : y + height + 4, max(x - 4, 0) : x + width + 4]
         is_enclosed = around.shape == (height + 8, width + 8) and np.mean(around == 0) < 0.1
         if is_enclosed and min(width, height) > _BARE_PX and area > _SOLID * width * height:
             edge = x - _EDGE_PX, y, _EDGE_PX, height
             box = OrientedBox(x - _EDGE_PX / 2, y + height / 2, height, _EDGE_PX, 0)
-            yield stark[owners == label, 0].max(), box, edge
+            yield evidence, box, edge
 
 
 def outlines_about(frame: Frame, box: OrientedBox) -> Iterator[tuple[OrientedBox, UprightBox]]:

@@ -17,6 +17,7 @@ from sonar_atr.features.starter.pixels import levelled
 ZOOM = 0.6
 """From one level of the pyramid to the next. An object shows well on two or three."""
 _LEAST_SIZE_PX, _LEAST_SIDE_PX = 70, 20
+_OVERLAP_ROWS = 64  # Enough for the sizes that a level is trusted with.
 _AGREEING_IOU = 0.4
 _TRUSTED_PX = (10, 26, 70, 120)
 
@@ -44,7 +45,8 @@ def proposals(image: Array, geometry: Geometry, least_presence: float) -> list[A
         working = cv2.transpose(working) if is_across else working
         shape = image.shape[::-1] if is_across else image.shape
         working = cv2.flip(working, 1) if is_back else working
-        found = votes_on(_network(), None, working, along if level % 2 else None, shape)
+        axis = along if level % 2 else None
+        found = votes_on(_network(), None, working, axis, shape, _OVERLAP_ROWS)
         if is_back:
             mirror(found, 0, shape[1])
         if is_across:

@@ -14,7 +14,7 @@ WRECK_PX = 40
 """Only what is so long has sections and debris."""
 _SHADOW_REACH_PX, _DARK, _UNBROKEN = 100, 0.55, 0.7
 _INSIDE = 0.5
-_MARGIN_PX, _DEBRIS_REACH = 4, 0.3
+_MARGIN_PX, _DEBRIS_REACH = 8, 0.3
 _WHOLE_ODDS = 0.8
 """A larger box replaces those within it if it has this share of the odds of the best of them."""
 _LIKE_SIZE = 2.0

@@ -10,6 +10,7 @@ from sonar_atr.core.arrays import Array
 from sonar_atr.core.boxes import OrientedBox
 from sonar_atr.core.frames import Frame
 from sonar_atr.core.lengths import ClassLengths
+from sonar_atr.core.networks import MOST_KEPT_VALUES
 from sonar_atr.core.targets import Detection
 from sonar_atr.core.threads import map_threads
 from sonar_atr.detect.net.boxes import CLASSES, PRESENCE, SIZES, agreed, boxes_of, mirror, votes_of
@@ -121,6 +122,7 @@ def votes_on(
     working: Array,
     axis: int | None,
     shape: tuple[int, ...],
+    overlap_rows: int = _OVERLAP_ROWS,
 ) -> Array:
     """The votes on a levelled copy of a frame of `shape`, seen flipped along `axis`."""
     zoom = np.divide(working.shape, shape)[::-1]
@@ -130,12 +132,14 @@ def votes_on(
     unit = 2 * COARSEST if backbone else COARSEST
     below, right = (-side % unit for side in working.shape)
     working = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT)
-    bands = []
-    for top in range(0, len(working), _BAND_ROWS):
-        lead = min(top, _OVERLAP_ROWS)
-        band = working[top - lead : top + _BAND_ROWS + _OVERLAP_ROWS]
+    # Larger bands would have their memory fetched anew each time, which takes as long as the rest.
+    fitting = (MOST_KEPT_VALUES // working.shape[1] - 2 * overlap_rows) // unit * unit
+    rows, bands = fitting if 4 * overlap_rows <= fitting < _BAND_ROWS else _BAND_ROWS, []
+    for top in range(0, len(working), rows):
+        lead = min(top, overlap_rows)
+        band = working[top - lead : top + rows + overlap_rows]
         (outputs,) = network(inputs_of([band], network.inputs, backbone))
-        bands.append(outputs[lead // STRIDE : (lead + _BAND_ROWS) // STRIDE].copy())
+        bands.append(outputs[lead // STRIDE : (lead + rows) // STRIDE].copy())
     votes = votes_of(np.concatenate(bands), zoom)
     if axis is not None:
         mirror(votes, axis, shape[1 - axis])

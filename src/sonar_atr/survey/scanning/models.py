@@ -38,11 +38,20 @@ class ScanModels:
         is_trained = all(model.is_trained for model in self._detectors)
         self.needs = Needs(min(resolutions_m, default=None), is_trained)
 
-    def search(self, sheets: Sequence[Sheet]) -> list[list[Detection]]:
-        """What each of a tile's sheets shows."""
+    def search(self, sheets: Sequence[Sheet]) -> list[Sighting]:
+        """What a tile's sheets show, measured and named."""
+
+        def measured(sheet: Sheet) -> list[tuple[Sighting, Array | None]]:
+            return [
+                (sheet.sighting(one, one.score), sheet.chip(one) if self.classifiers else None)
+                for one in self.detect(sheet.frame)
+            ]
+
         # A trained detector spreads its own work over the cores.
         each = map if self.needs.is_trained else map_threads
-        return list(each(self.detect, (sheet.frame for sheet in sheets)))
+        found = [one for some in each(measured, sheets) for one in some]
+        chips = [chip for _, chip in found if chip is not None]
+        return self.named([sighting for sighting, _ in found], chips)
 
     def detect(self, frame: Frame, share: float = 1.0) -> list[Detection]:
         """One detection an object, best first, down to `share` of the threshold."""
@@ -53,11 +62,6 @@ class ScanModels:
         # At a low threshold, even one detector lists an object under several classes.
         overlap = 0.95 if len(found) == 1 else 0.3
         return suppress((one for some in found for one in some), overlap)
-
-    def sightings(self, sheet: Sheet, detections: Sequence[Detection]) -> list[Sighting]:
-        """Detections of a sheet, measured and named."""
-        chips = [sheet.chip(detection) for detection in detections if self.classifiers]
-        return self.named([sheet.sighting(one, one.score) for one in detections], chips)
 
     def named(self, sightings: list[Sighting], chips: Sequence[Array]) -> list[Sighting]:
         """Each sighting with the label of the first classifier that does not reject its chip.

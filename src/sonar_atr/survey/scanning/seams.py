@@ -82,15 +82,8 @@ class Seams:
         return self._sightings
 
     def _found_on(self, tile: Tile) -> list[_Found]:
-        sheets, outlines = tile.sheets(), {}
-        for sheet, detections in zip(sheets, self._models.search(sheets), strict=True):
-            sightings = self._models.sightings(sheet, detections)
-            for sighting, detection in zip(sightings, detections, strict=True):
-                outlines[sighting] = sheet.to_source(detection.corners)
-        return [
-            _Found(one, outlines[one] if one in outlines else np.array(one.corners_px))
-            for one in tile.joined(list(outlines))
-        ]
+        sightings = tile.joined(self._models.search(tile.sheets()))
+        return [_Found(one, np.array(one.corners_px)) for one in sightings]
 
     def _whole(self, found: _Found, tile: Tile) -> _Found:
         bounds = tile.bounds
