@@ -91,9 +91,11 @@ def test_red_to_yellow_is_not_the_top_of_jet(tmp_path):
 
 
 def test_a_jet_palette_with_a_black_margin(tmp_path):
-    colours = painted(RAMP, "jet")
-    colours[:16] = 0
-    Image.fromarray(colours).quantize(256, dither=Image.Dither.NONE).save(tmp_path / "a.png")
+    palette, indices = painted(RAMP, "jet")[0], np.maximum(RAMP, 1)
+    palette[0] = indices[:16] = 0
+    picture = Image.fromarray(indices)
+    picture.putpalette(palette.tobytes())
+    picture.save(tmp_path / "a.png")
     image = read_image(tmp_path / "a.png").astype(int)
     assert not image[:16].any()
     assert abs(image[16:] - RAMP[16:]).mean() < 3
