@@ -50,6 +50,12 @@ def false_before_each_object(contacts, objects):
     return counts
 
 
+def at_recalls(curves):
+    """(recalls, curves): each curve at these shares of the objects that the first one found."""
+    ranks = [int(np.ceil(recall * len(curves[0]))) - 1 for recall in RECALLS]
+    return np.array([[c[rank] if rank < len(c) else np.inf for c in curves] for rank in ranks])
+
+
 def rocky_survey(folder, seed):
     """The objects, three lines to review, and four lines that share no seabed with those."""
     seabed = ("sand", "ripples")[seed % 2]
@@ -75,8 +81,7 @@ def teach_once(folder, seed, method):
         false_before_each_object(sonar_atr.scan(unseen, models, workers=1), objects)
         for models in taught
     ]
-    ranks = [int(np.ceil(recall * len(curves[0]))) - 1 for recall in RECALLS]
-    return np.array([[c[rank] if rank < len(c) else np.inf for c in curves] for rank in ranks])
+    return at_recalls(curves)
 
 
 def teach(method=None, seeds=range(8)):
@@ -119,8 +124,7 @@ def teach_on_pictures(folder, reviewed, unseen, method):
         hits = hits_among(contacts, unseen)
         is_hit = np.array([hits[contact.id] for contact in contacts])
         curves.append(np.cumsum(~is_hit)[is_hit])
-    ranks = [int(np.ceil(recall * len(curves[0]))) - 1 for recall in RECALLS]
-    return np.array([[c[rank] if rank < len(c) else np.inf for c in curves] for rank in ranks])
+    return at_recalls(curves)
 
 
 def mines(method=None, labels=DATA / "mines" / "test.json", seeds=range(3)):

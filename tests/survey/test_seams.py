@@ -146,11 +146,11 @@ def test_a_log_is_scanned_as_it_comes_without_knowing_its_length(tmp_path, strew
 def test_two_tiles_that_box_one_object_differently_report_it_once():
     def tile(own, box, outline):
         (left, top), (right, bottom) = outline
-        seen = SimpleNamespace(x_px=box[0], y_px=box[1], score=0.7)
         corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
+        seen = SimpleNamespace(x_px=box[0], y_px=box[1], score=0.7, corners_px=corners)
         own = np.array([(-np.inf, own[0]), (np.inf, own[1])])
         bounds = Bounds(own, own + np.array([(0, -100), (0, 100)]), np.array([0, 100]))
-        return SimpleNamespace(bounds=bounds, found=[seams._Found(seen, corners)])
+        return SimpleNamespace(bounds=bounds, found=[seams._Found(seen)])
 
     search = seams.Seams(None, set())
     search._found_on = lambda tile: tile.found

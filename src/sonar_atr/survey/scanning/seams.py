@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -25,7 +26,10 @@ class _Found:
     """A sighting, and in source pixels the outline of it."""
 
     sighting: Sighting
-    outline: Array
+
+    @cached_property
+    def outline(self) -> Array:
+        return np.array(self.sighting.corners_px)
 
     @property
     def centre(self) -> Array:
@@ -83,7 +87,7 @@ class Seams:
 
     def _found_on(self, tile: Tile) -> list[_Found]:
         sightings = tile.joined(self._models.search(tile.sheets()))
-        return [_Found(one, np.array(one.corners_px)) for one in sightings]
+        return [_Found(one) for one in sightings]
 
     def _whole(self, found: _Found, tile: Tile) -> _Found:
         bounds = tile.bounds
